@@ -1,0 +1,1 @@
+"""Settings, the plan, and the stages as Dask tasks. Nothing here writes to the terminal."""
