@@ -46,6 +46,7 @@ class Input(ABC):
 
     n_samples: int
     layout: Layout
+    #: The type that `Samples.read` returns.
     dtype: np.dtype
     #: For example "7,138 samples (y, x) of 204 features (band), signal".
     description: str
@@ -57,6 +58,10 @@ class Input(ABC):
     @abstractmethod
     def copy_to(self, store: Store, advance: Callable[[int], None]) -> Samples:
         """Stream the rows into ``store``, in their own type. ``advance`` gets each count of rows written."""
+
+    @abstractmethod
+    def open_copy(self, store: Store) -> Samples:
+        """What `copy_to` returned, for a copy that it finished earlier."""
 
     @abstractmethod
     def stamp(self) -> str:

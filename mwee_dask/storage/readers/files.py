@@ -1,0 +1,107 @@
+"""Finding, opening and stamping users' files, and blaming the right one when reading fails."""
+
+import hashlib
+import importlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from types import ModuleType
+from typing import IO, Any
+
+from mwee_dask.errors import InputError
+from mwee_dask.storage.readers.arrangement import AmbiguousInputError
+from mwee_dask.storage.stores import filesystem, is_local
+
+_VERSION_KEYS = ("size", "mtime", "ETag", "LastModified", "updated", "last_modified", "Last-Modified")
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    location: str
+    size: int
+    #: Changes when the file does.
+    version: str
+
+    @classmethod
+    def of(cls, location: str, info: dict[str, Any]) -> "File":
+        version = " ".join(str(info[key]) for key in _VERSION_KEYS if key in info)
+        return cls(location, info.get("size") or 0, version)
+
+
+def files_under(folder: str) -> dict[str, File]:
+    """Every file below ``folder``, by its path from there, sorted."""
+    fs, root = filesystem(folder)
+    found: dict[str, File] = {}
+    for path, info in fs.find(root, detail=True).items():
+        name = path[len(root) :].lstrip("/")
+        location = f"{folder}/{name}"
+        if info.get("islink") and fs.isdir(path):
+            found |= {f"{name}/{inner}": file for inner, file in files_under(location).items()}
+        elif name:
+            found[name] = File.of(location, info)
+    return dict(sorted(found.items()))
+
+
+def digest(files: Iterable[File], root: str) -> str:
+    """A digest of names (from ``root``), sizes and modification times."""
+    lines = (f"{file.location.removeprefix(root)} {file.version}" for file in files)
+    return hashlib.sha256("\n".join(lines).encode(errors="surrogateescape")).hexdigest()
+
+
+def open_file(location: str) -> IO[bytes]:
+    if is_local(location):
+        return open(location, "rb")  # noqa: PTH123
+    fs, path = filesystem(location)
+    return fs.open(path, "rb")
+
+
+def require(module: str, extra: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f'reading this needs {module}: run pip install ".[{extra}]" in a clone of mwee-dask'
+        ) from error
+
+
+@contextmanager
+def blaming(location: str, kind: str = "") -> Iterator[None]:
+    """Whatever goes wrong while a file is parsed becomes one line that names the file.
+
+    The libraries raise errors of every class for damaged files. A lost connection or a lack of
+    memory is not the file's fault, and passes through.
+    """
+    try:
+        yield
+    except (MemoryError, ConnectionError, TimeoutError):
+        raise
+    except InputError as error:
+        if hasattr(error, "location"):
+            raise
+        if isinstance(error, AmbiguousInputError):
+            named: InputError = AmbiguousInputError(f"{location}: {error.cause}", error.choices)
+        else:
+            named = InputError(f"{location}: {error}")
+        raise _located(named, location) from error.__cause__
+    except Exception as error:
+        if type(error).__module__.partition(".")[0] in ("botocore", "aiohttp", "aiobotocore"):
+            raise
+        detail = str(error).strip().partition("\n")[0] or type(error).__name__
+        damaged = kind and not isinstance(error, PermissionError | FileNotFoundError)
+        cause = f"is truncated, damaged or not {kind}" if damaged else "cannot be read"
+        raise _located(InputError(f"{location}: {cause} ({detail})"), location) from error
+
+
+def _located(error: InputError, location: str) -> InputError:
+    vars(error)["location"] = location
+    return error
+
+
+def some(names: Iterable[object], most: int = 5) -> str:
+    """The first few of ``names``, for a message."""
+    shown = [" ".join(str(name).splitlines()) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
