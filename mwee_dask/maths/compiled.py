@@ -1,0 +1,20 @@
+"""How hot loops are compiled. ``NUMBA_DISABLE_JIT=1`` runs the same code as plain NumPy."""
+
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable)
+
+# Reordering sums lets loops use vector instructions. NaN and infinity keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+
+
+def compiled(function: Function) -> Function:
+    """Compile without the GIL, and keep the machine code beside the package or in the user's cache."""
+    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No writable folder at all: compile in each process.
+        return cast(Function, numba.njit(**options)(function))

@@ -1,0 +1,169 @@
+"""The dictionary, which the solver reaches through two block-wide calls."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from mwee_dask.maths.compiled import compiled
+
+#: Correlations are formed in square tiles of this side, so memory does not grow with the dictionary.
+TILE = 1024
+
+
+class Candidates(NamedTuple):
+    """For each query, atom numbers from the best down (-1 where there are no more), and their scores."""
+
+    index: np.ndarray
+    score: np.ndarray
+
+
+class Dictionary(ABC):
+    """``size`` float32 atoms, in rows."""
+
+    size: int
+
+    @abstractmethod
+    def _chunks(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Consecutive runs of atoms, each with the number of its first."""
+
+    @abstractmethod
+    def fetch(self, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Read-only ``atoms`` and ``slots``, with ``atoms[slots[s, j]]`` atom ``index[s, j]``; -1 stays -1."""
+
+    def top_candidates(
+        self,
+        queries: np.ndarray,
+        count: int,
+        exclude: np.ndarray,
+        *,
+        offset: np.ndarray | None = None,
+        floor: np.ndarray | None = None,
+        nearest: bool = False,
+    ) -> Candidates:
+        """The ``count`` atoms with the highest ``|query . atom - offset|`` above ``floor``.
+
+        ``exclude [b, e]`` lists atoms that each query may not have. With ``nearest`` the score is
+        ``query . atom - |atom|^2 / 2``, which ranks by distance.
+        """
+        b = len(queries)
+        offset = np.zeros(b, np.float32) if offset is None else offset.astype(np.float32)
+        index = np.full((b, max(1, min(count, self.size))), -1, np.int32)
+        score = np.full(index.shape, -np.inf, np.float32)
+        if floor is not None:
+            score[:] = floor[:, None]
+        exclude = np.ascontiguousarray(exclude, np.int32)
+        buffer = np.empty(min(b, TILE) * min(self.size, TILE), np.float32)
+        for first, chunk in self._chunks():
+            for start in range(0, len(chunk), TILE):
+                atoms = chunk[start : start + TILE]
+                for rows in (slice(row, row + TILE) for row in range(0, b, TILE)):
+                    part = queries[rows]
+                    tile = buffer[: len(part) * len(atoms)].reshape(len(part), len(atoms))
+                    np.matmul(part, atoms.T, out=tile)
+                    if nearest:
+                        tile -= np.vecdot(atoms, atoms) / 2
+                    _keep_best(tile, first + start, exclude[rows], offset[rows], nearest, index[rows], score[rows])
+        return Candidates(index, score)
+
+
+class HeldDictionary(Dictionary):
+    """Atoms that fit in memory."""
+
+    def __init__(self, atoms: np.ndarray) -> None:
+        self.atoms = np.ascontiguousarray(atoms, np.float32)
+        self.size = len(atoms)
+
+    def _chunks(self) -> Iterator[tuple[int, np.ndarray]]:
+        yield 0, self.atoms
+
+    def fetch(self, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.atoms, index
+
+
+class StreamedDictionary(Dictionary):
+    """Atoms that are read again for each call: ``read(c)`` gives those from ``bounds[c]`` to ``bounds[c + 1]``."""
+
+    def __init__(self, read: Callable[[int], np.ndarray], bounds: np.ndarray, features: int) -> None:
+        self._read, self._bounds, self._features = read, bounds, features
+        self.size = int(bounds[-1])
+
+    def _chunks(self) -> Iterator[tuple[int, np.ndarray]]:
+        for chunk, first in enumerate(self._bounds[:-1]):
+            yield int(first), self._read(chunk)
+
+    def fetch(self, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        wanted = np.unique(index[index >= 0])
+        atoms = np.empty((len(wanted), self._features), np.float32)
+        edges = np.searchsorted(wanted, self._bounds)
+        for chunk in np.flatnonzero(np.diff(edges)):
+            part = slice(edges[chunk], edges[chunk + 1])
+            atoms[part] = self._read(int(chunk))[wanted[part] - self._bounds[chunk]]
+        return atoms, np.where(index >= 0, np.searchsorted(wanted, index), -1).astype(np.int32)
+
+
+@compiled
+def _keep_best(
+    tile: np.ndarray,
+    first: int,
+    exclude: np.ndarray,
+    offset: np.ndarray,
+    signed: bool,
+    index: np.ndarray,
+    score: np.ndarray,
+) -> None:
+    """Merge a tile of correlations into each query's sorted list. Ties go to the earlier atom."""
+    count, atoms = index.shape[1], tile.shape[1]
+    passed = np.empty(atoms + 1, np.int32)
+    for s in range(len(tile)):
+        row, best, which = tile[s], score[s], index[s]
+        if not signed:
+            shift = offset[s]
+            for j in range(atoms):
+                row[j] = abs(row[j] - shift)
+        for atom in exclude[s]:
+            if first <= atom < first + atoms:
+                row[atom - first] = -np.inf
+        bar = _raised_bar(row, best[-1], count)
+        found = 0
+        for j in range(atoms):
+            passed[found] = j
+            found += 1 if row[j] > bar else 0
+        for j in passed[:found]:
+            value, place = row[j], count - 1
+            if value > best[place]:
+                while place > 0 and value > best[place - 1]:
+                    best[place], which[place] = best[place - 1], which[place - 1]
+                    place -= 1
+                best[place], which[place] = value, first + j
+
+
+@compiled
+def _raised_bar(row: np.ndarray, bar: np.float32, count: int) -> np.float32:
+    """A bar no lower than ``bar`` that at least ``count`` scores still pass, found by counting."""
+    if _count_above(row, bar) <= 2 * count:
+        return bar
+    high = np.float32(0)
+    for j in range(row.size):
+        high += row[j] * row[j] if row[j] > bar else np.float32(0)
+    high = np.sqrt(high / np.float32(count))
+    low = max(bar, -high)
+    for _ in range(12):
+        middle = np.float32(0.5) * (low + high)
+        above = _count_above(row, middle)
+        if above < count:
+            high = middle
+        else:
+            bar = low = middle
+            if 2 * above <= 3 * count:
+                break
+    return bar
+
+
+@compiled
+def _count_above(row: np.ndarray, bar: np.float32) -> int:
+    above = np.int32(0)
+    for j in range(row.size):
+        above = np.int32(above + (row[j] > bar))
+    return int(above)

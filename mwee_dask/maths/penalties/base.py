@@ -1,0 +1,71 @@
+"""What the solver asks of a penalty."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from mwee_dask.maths.dictionary import Candidates, Dictionary
+from mwee_dask.maths.losses import Loss
+from mwee_dask.maths.subproblems import Subproblems
+
+
+@dataclass(frozen=True, kw_only=True)
+class Penalty(ABC):
+    """A penalty owns its candidate rule, its inner solver and its optimality test.
+
+    Each round, the solver calls ``candidates``, retires the samples whose ``violation`` is within
+    ``tolerance``, lets the others ``admit`` their candidates, and calls ``minimise``. The first round
+    retires nobody. A subclass's fields are set from the job's options of the same names.
+    """
+
+    #: The strength, free of the data's scale: a larger alpha is a weaker penalty.
+    alpha: float = 20.0
+    #: The strength lambda itself, for every sample. It overrides ``alpha``.
+    lam: float | None = None
+    #: Coefficients sum to 1.
+    affine: bool = False
+    tolerance: float = 0.02
+
+    #: The values of alpha, in rising order, that a pilot may try if the user sets none. Empty: keep the default.
+    alphas: ClassVar[tuple[float, ...]] = ()
+    #: How many of each sample's largest coefficients are stored.
+    stored: ClassVar[int] = 256
+
+    @abstractmethod
+    def working_set(self, atoms: int) -> int:
+        """The usual size of one sample's working set with this many atoms, for planning memory."""
+
+    def is_exact(self, atoms: int) -> bool:
+        """Whether the whole of a dictionary of this size is open to each sample."""
+        return True
+
+    def scratch_bytes(self, atoms: int, features: int) -> int:
+        """What ``minimise`` needs however few samples it is given."""
+        return 4 * features * self.working_set(atoms)
+
+    @abstractmethod
+    def candidates(self, block: Subproblems, dictionary: Dictionary, first: bool) -> Candidates:
+        """The atoms that should join each working set."""
+
+    def violation(self, block: Subproblems, found: Candidates) -> np.ndarray:
+        """How far each sample is from optimal over the whole dictionary."""
+        return block.violation
+
+    def admit(self, block: Subproblems, found: Candidates) -> None:
+        """Make the next working sets: the atoms in use, and then the candidates."""
+        index = np.hstack([np.where(block.values != 0, block.index, -1), found.index])
+        values = np.hstack([block.values, np.zeros(found.index.shape)])
+        if block.index.size:
+            order = np.argsort(index < 0, axis=1, kind="stable")[:, : max(1, (index >= 0).sum(axis=1).max())]
+            index, values = np.take_along_axis(index, order, 1), np.take_along_axis(values, order, 1)
+        block.index, block.values = np.ascontiguousarray(index), np.ascontiguousarray(values)
+
+    @abstractmethod
+    def minimise(self, block: Subproblems, atoms: np.ndarray, slots: np.ndarray, loss: Loss, turn: int) -> None:
+        """Run Algorithm 1 on the working sets ``atoms[slots]``, in round ``turn`` (from 0).
+
+        Update the block's ``values``, ``pull`` and ``violation``. Its ``width`` and ``lam`` may adapt
+        at first, and must then stay fixed so that the objective falls.
+        """

@@ -1,0 +1,77 @@
+"""Solve the subproblems (22) of a block of samples together, on working sets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from mwee_dask.maths.dictionary import Dictionary
+from mwee_dask.maths.losses import Loss
+from mwee_dask.maths.penalties.base import Penalty
+from mwee_dask.maths.subproblems import Subproblems
+
+MAX_ROUNDS = 40
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Row s of ``coefficients [b, atoms]`` expresses sample s; the other arrays have a value for each."""
+
+    coefficients: sp.csr_array
+    #: The optimality test's value, and whether it is within the penalty's tolerance.
+    violation: np.ndarray
+    converged: np.ndarray
+    #: The frozen problem's kernel width and lambda.
+    width: np.ndarray
+    lam: np.ndarray
+    #: The norm of the weighted residual.
+    misfit: np.ndarray
+
+
+def solve(
+    targets: np.ndarray,
+    dictionary: Dictionary,
+    loss: Loss,
+    penalty: Penalty,
+    *,
+    own: np.ndarray | None = None,
+    observed: np.ndarray | None = None,
+    max_rounds: int = MAX_ROUNDS,
+) -> Solution:
+    """Minimise ``loss(target - z @ atoms) + penalty(z)`` for each target, without its ``own`` atom.
+
+    A round costs one matrix product with the dictionary, which both tests every live sample's
+    optimality and finds its next candidates. Samples leave the block as they finish.
+    """
+    b = len(targets)
+    block = Subproblems.start(targets, observed, np.full(b, -1) if own is None else own, loss)
+    violation, width, lam, misfit = np.zeros((4, b))
+    entries = [(np.empty(0, np.float32), np.empty(0, np.int64), np.empty(0, np.int32))]
+    for turn in range(max_rounds + 1 if b and dictionary.size else 0):
+        found = penalty.candidates(block, dictionary, first=turn == 0)
+        if turn:
+            violation[block.rows] = penalty.violation(block, found)
+            width[block.rows], lam[block.rows] = block.width, block.lam
+            misfit[block.rows] = np.sqrt(np.vecdot(block.pull, block.pull))
+            done = (violation[block.rows] <= penalty.tolerance) | (turn == max_rounds)
+            entries.append(_largest(block.rows[done], block.index[done], block.values[done], penalty.stored))
+            if done.all():
+                break
+            if done.any():
+                block, found = block.take(~done), found._make(part[~done] for part in found)
+        penalty.admit(block, found)
+        penalty.minimise(block, *dictionary.fetch(block.index), loss, turn)
+    values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
+    coefficients = sp.csr_array((values, (rows.astype(np.int32), columns)), shape=(b, dictionary.size))
+    return Solution(coefficients, violation, violation <= penalty.tolerance, width, lam, misfit)
+
+
+def _largest(
+    rows: np.ndarray, index: np.ndarray, values: np.ndarray, limit: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The values, rows and columns of each sample's ``limit`` largest nonzero coefficients."""
+    if values.shape[1] > limit:
+        order = np.argpartition(-np.abs(values), limit, axis=1)[:, :limit]
+        index, values = np.take_along_axis(index, order, 1), np.take_along_axis(values, order, 1)
+    sample, place = np.nonzero((values != 0) & (index >= 0))
+    return values[sample, place].astype(np.float32), rows[sample], index[sample, place]
