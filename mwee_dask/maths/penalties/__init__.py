@@ -9,6 +9,9 @@ if TYPE_CHECKING:
 
 PENALTIES = {
     "l1": "l1:L1",
+    "ridge": "ridge:Ridge",
+    "threshold": "threshold:Threshold",
+    "trace_lasso": "trace_lasso:TraceLasso",
 }
 
 
