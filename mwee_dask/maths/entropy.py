@@ -36,7 +36,7 @@ def piecewise_entropy(signal: ArrayLike, pieces: ArrayLike, sigma: float, *, ord
 def weighted_entropy(signal: ArrayLike, sigma: float, *, window: float | None = None) -> float:
     """The weighted Parzen estimate (17) of the piecewise entropy of order 2. It needs no pieces.
 
-    ``window`` is ``sigma_w^2`` of (16); by default it is the filter's, the paper's ``N / 1000`` but at least 1.
+    ``window`` is ``sigma_w^2`` of (16); by default the paper's ``N / 1000`` but at least 1.
     """
     return float(-np.log(_local_potentials(signal, sigma, window)).mean())
 

@@ -89,7 +89,7 @@ def _cosines(rows: np.ndarray) -> np.ndarray:
 def _shared_maps(tracks: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
     """How far two tracks prefer the same frame-to-frame affine maps (an ordered residual kernel).
 
-    Each map is fitted to four nearby tracks. Every track votes for the ``share`` of maps that predict it best.
+    Each map is fitted to four nearby tracks. A track votes for the ``share`` of maps that fit it best.
     """
     n, frames, _ = tracks.shape
     if frames == 1:
@@ -114,11 +114,12 @@ def _shared_maps(tracks: np.ndarray, share: float, rng: np.random.Generator) -> 
 
 
 def _map_errors(before: np.ndarray, after: np.ndarray, fitted: np.ndarray) -> np.ndarray:
-    """Squared error ``[points, maps]`` of the affine map fitted to each row of point numbers in ``fitted``."""
+    """Squared error ``[points, maps]`` of the affine map fitted to each row of points in ``fitted``."""
     position, step = np.column_stack([before, np.ones(len(before))]), after - before
     transposed = position[fitted].transpose(0, 2, 1)
     maps = np.linalg.solve(transposed @ position[fitted] + 1e-12 * np.eye(3), transposed @ step[fitted])
-    return sum((position @ maps[:, :, axis].T - step[:, [axis]]) ** 2 for axis in (0, 1))
+    across, down = (position @ maps[:, :, axis].T - step[:, [axis]] for axis in (0, 1))
+    return across**2 + down**2
 
 
 def _normalised_cut(affinity: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:

@@ -10,7 +10,7 @@ from tests.maths.dense_cases import express
 
 
 def scene(seed, sizes, noise=0.2, static=False, frames=20):
-    """Overlapping rigid bodies that turn and drift before an affine camera, in pixels. The first may be static."""
+    """Rigid bodies that turn and drift before an affine camera, in pixels. The first may be static."""
     rng = np.random.default_rng(seed)
     bodies = []
     for body, size in enumerate(sizes):

@@ -34,7 +34,7 @@ def no_candidates(block: Subproblems) -> Candidates:
 class DensePenalty(Penalty):
     """A penalty whose solutions are not sparse, so that no test can rule an atom out beforehand."""
 
-    #: How many atoms are open to each sample. By default, all of a small dictionary and ``beyond`` of a large one.
+    #: How many atoms are open to each sample. By default all, or ``beyond`` of a large dictionary.
     neighbours: int | None = None
 
     beyond: ClassVar[int]

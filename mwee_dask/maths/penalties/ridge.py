@@ -69,7 +69,7 @@ class Ridge(DensePenalty):
         loss: Loss,
         turn: int,
     ) -> None:
-        """Conjugate gradients for the samples ``live``. Each step goes to the half-quadratic majoriser's minimum."""
+        """Conjugate gradients for the samples ``live``. Each step minimises the majoriser on its line."""
         lam, z = block.lam[0], block.values[live]
         is_own = np.arange(len(atoms)) == block.own[live, None]
         if turn == 0 and self.affine:

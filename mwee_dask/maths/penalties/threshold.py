@@ -13,7 +13,7 @@ from mwee_dask.maths.subproblems import Subproblems
 
 @dataclass(frozen=True, kw_only=True)
 class Threshold(Penalty):
-    """Each sample keeps its most correlated atoms, with weights ``exp(-2 angle)`` and the correlations' signs.
+    """Each sample keeps its most correlated atoms, with weights ``exp(-2 angle)`` and their signs.
 
     Under the affine constraint it keeps its nearest atoms, with Gaussian weights that sum to 1. Angles and
     distances use the observed entries. Nothing is minimised, so the loss and alpha play no part.

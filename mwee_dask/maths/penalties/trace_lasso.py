@@ -26,7 +26,7 @@ class TraceLasso(DensePenalty):
     Under the affine constraint it is the atoms' root mean square norm, over alpha.
     """
 
-    alpha: float = 5.0
+    alpha: float = 3.0
     tolerance: float = 0.003
     #: The poster's (1): the least penalty that fits the observed entries exactly, or as nearly as the
     #: atoms allow. The loss and alpha then play no part.
@@ -51,7 +51,7 @@ class TraceLasso(DensePenalty):
         return (scale or np.sqrt(mean_square(atoms))) / (EXACT_ALPHA if self.exact else self.alpha)
 
     def _majoriser(self, atoms: np.ndarray) -> Majoriser:
-        """With ``S = (X diag(z)^2 X^T)^(1/2)``, the norm is S's trace and the curvatures are ``x^T S^-1 x``."""
+        """With ``S = (X diag(z)^2 X^T)^(1/2)``, the norm is ``tr S`` and each curvature ``x^T S^-1 x``."""
         coordinates = _own_coordinates(atoms)
 
         def majorise(z: np.ndarray) -> tuple[float, np.ndarray]:
