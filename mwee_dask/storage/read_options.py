@@ -15,6 +15,8 @@ class ReadOptions:
     columns: str | None = None
     ignore_columns: str | None = None
     id: str | None = None
+    header: str | None = None
+    decimal: str | None = None
     exclude: tuple[str, ...] = ()
     resize: str | None = None
     grey: bool = False

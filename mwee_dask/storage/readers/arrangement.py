@@ -20,7 +20,11 @@ class AmbiguousInputError(InputError):
 
     def __init__(self, cause: str, choices: Sequence[tuple[str, str]]) -> None:
         super().__init__(cause, choices)
-        self.cause, self.choices = cause, choices
+        self.choices = choices
+
+    @property
+    def cause(self) -> str:
+        return self.args[0]
 
     def __str__(self) -> str:
         return f"{self.cause}: add " + ", or ".join(f"{flags} ({meaning})" for flags, meaning in self.choices)

@@ -9,7 +9,6 @@ from types import ModuleType
 from typing import IO, Any
 
 from mwee_dask.errors import InputError
-from mwee_dask.storage.readers.arrangement import AmbiguousInputError
 from mwee_dask.storage.stores import filesystem, is_local
 
 _VERSION_KEYS = ("size", "mtime", "ETag", "LastModified", "updated", "last_modified", "Last-Modified")
@@ -76,24 +75,23 @@ def blaming(location: str, kind: str = "") -> Iterator[None]:
     except (MemoryError, ConnectionError, TimeoutError):
         raise
     except InputError as error:
-        if hasattr(error, "location"):
-            raise
-        if isinstance(error, AmbiguousInputError):
-            named: InputError = AmbiguousInputError(f"{location}: {error.cause}", error.choices)
-        else:
-            named = InputError(f"{location}: {error}")
-        raise _located(named, location) from error.__cause__
+        _blame(error, location)
+        raise
     except Exception as error:
-        if type(error).__module__.partition(".")[0] in ("botocore", "aiohttp", "aiobotocore"):
+        refused = isinstance(error, PermissionError | FileNotFoundError)
+        libraries = {type(link).__module__.partition(".")[0] for link in (error, error.__cause__)}
+        if libraries & {"botocore", "aiohttp", "aiobotocore"} and not refused:
             raise
         detail = str(error).strip().partition("\n")[0] or type(error).__name__
-        damaged = kind and not isinstance(error, PermissionError | FileNotFoundError)
-        cause = f"is truncated, damaged or not {kind}" if damaged else "cannot be read"
-        raise _located(InputError(f"{location}: {cause} ({detail})"), location) from error
+        cause = f"is truncated, damaged or not {kind}" if kind and not refused else "cannot be read"
+        raise _blame(InputError(f"{cause} ({detail})"), location) from error
 
 
-def _located(error: InputError, location: str) -> InputError:
-    vars(error)["location"] = location
+def _blame(error: InputError, location: str) -> InputError:
+    """Put the location before the message, unless a step nearer the fault has put its own."""
+    if "location" not in vars(error):
+        vars(error)["location"] = location
+        error.args = (f"{location}: {error.args[0]}", *error.args[1:])
     return error
 
 

@@ -14,7 +14,7 @@ from mwee_dask.errors import InputError
 from mwee_dask.storage.read_options import ReadOptions
 from mwee_dask.storage.readers import copies
 from mwee_dask.storage.readers.arrangement import Arrangement
-from mwee_dask.storage.readers.files import File, count, digest
+from mwee_dask.storage.readers.files import File, count, digest, files_under
 from mwee_dask.storage.readers.samples import ArraySamples, Decoding
 from mwee_dask.storage.readers.stored import InMemory, Stored
 from mwee_dask.storage.source import Input, Samples, Truth
@@ -27,6 +27,8 @@ class Origin:
     location: str | None = None
     format: str = "memory"
     files: list[File] = field(default_factory=list)
+    #: Folders whose every file counts too, as a zarr array's do.
+    folders: list[str] = field(default_factory=list)
     #: More for the run's record, such as the array's name or the feature columns.
     details: dict[str, Any] = field(default_factory=dict)
 
@@ -45,6 +47,7 @@ class BaseInput(Input):
         self.origin, self.arrangement, self.decoding = origin, arrangement, decoding
         self.grid = tuple(shape[axis] for axis in arrangement.sample_axes)
         self.n_samples, self.layout, self.dtype = math.prod(self.grid), arrangement.layout, decoding.dtype
+        self.sample_dims = dims and tuple(dims[axis] for axis in arrangement.sample_axes)
         self.direct = None
         self.names: Stored | None = None
         self.labels: Truth | None = None
@@ -72,7 +75,8 @@ class BaseInput(Input):
     def stamp(self) -> str:
         if self.origin.location is None:
             return uuid.uuid4().hex  # Nothing cheap tells whether an array in memory has changed.
-        return digest(self.origin.files, self.origin.location)
+        inside = [file for folder in self.origin.folders for file in files_under(folder).values()]
+        return digest(self.origin.files + inside, self.origin.location)
 
     def record(self) -> dict[str, Any]:
         origin = self.origin
@@ -98,7 +102,7 @@ class ArrayInput(BaseInput):
         if stored.dtype.kind == "c":
             raise InputError("Complex data not supported")
         if stored.dtype.kind not in "biuf":
-            raise InputError(f"it holds {stored.dtype} values, not numbers")
+            raise InputError(f"it holds {stored.type_name}, not numbers")
         if options.missing_chunks not in (None, "fill"):
             raise InputError(f"--missing-chunks takes only fill, not {options.missing_chunks!r}")
         decoding = Decoding.of(stored, options.nodata)

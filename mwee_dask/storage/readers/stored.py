@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from mwee_dask.errors import InputError
+
 MB = 2**20
 Box = tuple[slice, ...]
 
@@ -30,6 +32,14 @@ class Stored(ABC):
 
     def read_all(self) -> np.ndarray:
         return self.read(whole(self.shape))
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.dtype.kind in "biufc"
+
+    @property
+    def type_name(self) -> str:
+        return self.dtype.name if self.dtype.kind not in "OSUT" else "text"
 
     @property
     def nbytes(self) -> int:
@@ -78,6 +88,33 @@ class InMemory(Stored):
 
     def read(self, box: Box) -> np.ndarray:
         return self.values[box]
+
+
+class Unreadable(Stored):
+    """A member of a file that is listed, but is refused with ``reason`` if anyone asks for it."""
+
+    is_numeric = False
+    type_name = "unreadable"
+
+    def __init__(self, reason: str, shape: tuple[int, ...] = ()) -> None:
+        self.reason, self.shape, self.dtype = reason, shape, np.dtype(object)
+
+    def read(self, box: Box) -> np.ndarray:
+        raise InputError(self.reason)
+
+
+class Categories(Stored):
+    """Values stored as indices into a list of them; -1 is no value."""
+
+    def __init__(self, codes: Stored, categories: Stored) -> None:
+        self.codes, self.categories = codes, categories
+        self.shape, self.dtype = codes.shape, np.dtype(object)
+
+    def read(self, box: Box) -> np.ndarray:
+        return np.array([*self.categories.read_all().tolist(), None], object)[self.codes.read(box)]
+
+    def verify(self, gaps_are_meant: bool, nodata: Sequence[float]) -> list[str]:
+        return self.codes.verify(gaps_are_meant, ()) + self.categories.verify(True, ())
 
 
 class Reversed(Stored):
@@ -137,9 +174,7 @@ class SparseRows(Stored):
         return max(part.decode_bytes for part in self.parts)
 
     def serves_rows(self, sample_axes: Sequence[int]) -> bool:
-        return list(sample_axes) == [0] and all(
-            part.serves_rows([0]) for part in self.parts if part.nbytes > MB
-        )
+        return list(sample_axes) == [0] and all(part.serves_rows([0]) for part in self.parts)
 
     def verify(self, gaps_are_meant: bool, nodata: Sequence[float]) -> list[str]:
         data, indices, indptr = self.parts
@@ -148,6 +183,14 @@ class SparseRows(Stored):
             + indices.verify(gaps_are_meant, ())
             + indptr.verify(gaps_are_meant, ())
         )
+
+
+def sparse_matrix(kind: str, parts: Mapping[str, Stored], shape: Sequence[int]) -> Stored:
+    """``kind`` starts with csr or csc."""
+    arrays = parts["data"], parts["indices"], parts["indptr"]
+    return (
+        SparseRows(*arrays, shape) if kind.startswith("csr") else Reversed(SparseRows(*arrays, shape[::-1]))
+    )
 
 
 def from_sparse(matrix: Any) -> Stored:

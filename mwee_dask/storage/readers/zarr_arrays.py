@@ -27,6 +27,9 @@ class ZarrArray(Stored):
     """``location`` names a user's array in messages; it is None for a copy of our own."""
 
     def __init__(self, array: zarr.Array, location: str | None) -> None:
+        metadata = array.metadata.to_dict()
+        if "pickle" in str([metadata.get(key) for key in ("filters", "compressor", "codecs")]).lower():
+            raise InputError("it holds pickled objects, which are never loaded")
         self.store: Store = array.store
         self.path, self.location, self.format = array.path, location, array.metadata.zarr_format
         self.shape, self.dtype, self.chunks = array.shape, np.dtype(array.dtype), array.chunks

@@ -1,0 +1,60 @@
+"""The arrays in a tree of groups, zarr or HDF5, with AnnData's encodings undone."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import zarr
+from zarr.core.sync import collect_aiterator
+
+from mwee_dask.storage.readers.stored import Categories, Stored, Unreadable, sparse_matrix
+from mwee_dask.storage.readers.zarr_arrays import ZarrArray
+from mwee_dask.storage.stores import METADATA_NAMES, open_store
+
+#: The member that names AnnData's observations, whatever the file calls it.
+OBS_NAMES = "obs/_index"
+
+
+def join(*names: str) -> str:
+    return "/".join(name for name in names if name)
+
+
+def decode_group(attrs: Mapping[str, Any], members: dict[str, Stored]) -> dict[str, Stored]:
+    """The members that a group stands for. The name "" is the group itself."""
+    encoding = attrs.get("encoding-type", "")
+    encoding = encoding.decode() if isinstance(encoding, bytes) else str(encoding)
+    if encoding in ("csr_matrix", "csc_matrix"):
+        return {"": sparse_matrix(encoding, members, attrs["shape"])}
+    if encoding == "categorical":
+        return {"": Categories(members["codes"], members["categories"])}
+    if encoding == "nullable-string-array":
+        return {"": members["values"]}
+    if encoding == "dataframe" and attrs.get("_index") in members:
+        return members | {"_index": members[attrs["_index"]]}
+    if encoding == "anndata":
+        for name, member in members.items():
+            if len(member.shape) == 2 and (name == "X" or name.startswith(("layers/", "obsm/", "raw/X"))):
+                member.dims = ("obs", "feature" if name.startswith("obsm/") else "var")
+    return members
+
+
+def zarr_members(location: str) -> dict[str, Stored]:
+    store = open_store(location, read_only=True)
+    # Consolidated metadata goes stale, so it is used only where a server cannot list folders.
+    root = zarr.open(store, mode="r", use_consolidated=None if location.startswith("http") else False)
+    return _zarr_members(root, location)
+
+
+def _zarr_members(node: zarr.Array | zarr.Group, location: str) -> dict[str, Stored]:
+    if isinstance(node, zarr.Array):
+        return {"": ZarrArray(node, location)}
+    listed = node.metadata.consolidated_metadata
+    names = listed.metadata if listed else collect_aiterator(node.store.list_dir(node.path))
+    members: dict[str, Stored] = {}
+    for name in sorted(set(names) - METADATA_NAMES):
+        try:
+            child = node.get(name)
+            inner = {} if child is None else _zarr_members(child, location)
+        except (ValueError, TypeError) as error:
+            inner = {"": Unreadable(f"{join(node.path, name)} cannot be read: {error}")}
+        members |= {join(name, key): member for key, member in inner.items()}
+    return decode_group(node.attrs, members)

@@ -1,0 +1,181 @@
+"""From INPUT as typed to the files it names, and their format."""
+
+import glob
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+
+from mwee_dask.errors import InputError
+from mwee_dask.storage.readers.files import File, count, files_under, open_file, some
+from mwee_dask.storage.stores import filesystem
+
+_SUFFIXES = {
+    "npy": ".npy",
+    "npz": ".npz",
+    "mat": ".mat",
+    "hdf5": ".h5 .hdf5 .hdf .he5 .h5ad .nc .nc4",
+    "parquet": ".parquet .parq .pq",
+    "csv": ".csv .tsv .tab",
+    "image": ".png .jpg .jpeg .jpe .jfif .pgm .ppm .pbm .pnm .bmp .tif .tiff .gif .webp .jp2 .avif",
+}
+_FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+_SIGNATURES = {
+    b"\x93NUMPY": "npy",
+    b"PK\x03\x04": "npz",
+    b"MATLAB 7.3 MAT": "mat73",
+    b"MATLAB 5.0 MAT": "mat",
+    b"\x89HDF\r\n": "hdf5",
+    b"PAR1\x15": "parquet",
+}
+_REFUSED = {
+    b"\x80": "is a pickle, which is never loaded. Save the array with numpy.save",
+    b"CDF\x01": "is netCDF-3. Save it as netCDF-4 or zarr",
+    b"CDF\x02": "is netCDF-3. Save it as netCDF-4 or zarr",
+    b"\xd0\xcf\x11\xe0": "is a spreadsheet. Save it as CSV",
+    b"version https://git-lfs": "is a Git LFS pointer. Fetch the data with git lfs pull",
+}
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
+#: How each format is called in messages.
+KINDS = {
+    "zarr": "a zarr store",
+    "npy": "a .npy file",
+    "npz": "a .npz file",
+    "mat": "a MATLAB file",
+    "mat73": "a MATLAB 7.3 file",
+    "hdf5": "an HDF5 file",
+    "parquet": "a Parquet file",
+    "csv": "a text table",
+    "image": "an image",
+}
+
+
+@dataclass
+class Located:
+    """``files`` are in sorted order, by their paths from the folder that they share."""
+
+    location: str
+    format: str
+    files: dict[str, File]
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def first(self) -> File:
+        return next(iter(self.files.values()))
+
+
+def locate(location: str, exclude: Sequence[str] = (), skip: str | None = None) -> Located:
+    """``location`` is absolute. ``skip`` is a file that holds no samples, such as their labels."""
+    fs, path = filesystem(location)
+    if is_zarr(location):
+        return Located(location, "zarr", {"": File(location, 0, "")})
+    try:
+        info = fs.info(path)
+    except FileNotFoundError:
+        if not glob.has_magic(path):
+            raise InputError("no such file or folder") from None
+        return _select(location, _matches(location), exclude, skip, picked=True)
+    if fs.isdir(path):
+        return _select(location, files_under(location), exclude, skip, picked=False)
+    file = File.of(location, info)
+    return Located(location, format_of(file), {path.rpartition("/")[2]: file})
+
+
+def is_zarr(location: str) -> bool:
+    fs, path = filesystem(location)
+    return any(fs.exists(f"{path}/{mark}") for mark in _ZARR_MARKS)
+
+
+def suffix(name: str) -> str:
+    stem, dot, last = name.rpartition("/")[2].lower().rpartition(".")
+    if dot + last in COMPRESSIONS:
+        return suffix(stem)
+    return dot + last if stem else ""
+
+
+def format_of(file: File) -> str:
+    """By the first bytes, else by the name. What is neither known nor binary is a text table."""
+    with open_file(file.location) as stream:
+        start = stream.read(32)
+    if not start:
+        raise InputError("is empty")
+    named = _FORMAT_OF_SUFFIX.get(suffix(file.location), "csv")
+    for signature, cause in _REFUSED.items():
+        if start.startswith(signature):
+            raise InputError(cause)
+    return next((name for signature, name in _SIGNATURES.items() if start.startswith(signature)), named)
+
+
+def _matches(pattern: str) -> dict[str, File]:
+    fs, path = filesystem(pattern)
+    root = re.split(r"[*?[]", path)[0].rpartition("/")[0]
+    folder = pattern[: len(pattern) - len(path) + len(root)]
+    found: dict[str, File] = {}
+    for match, info in fs.glob(path, detail=True).items():
+        name = match[len(root) :].strip("/")
+        if info["type"] == "directory":
+            found |= {f"{name}/{inner}": file for inner, file in files_under(f"{folder}/{name}").items()}
+        else:
+            found[name] = File.of(f"{folder}/{name}", info)
+    if not found:
+        raise InputError("no file matches")
+    return dict(sorted(found.items()))
+
+
+def _select(
+    location: str, files: dict[str, File], exclude: Sequence[str], skip: str | None, picked: bool
+) -> Located:
+    """Keep the files of one format. Where a glob ``picked`` them, their names need not say which."""
+    files = {name: file for name, file in files.items() if file.location != skip and not _is_litter(name)}
+    notes = []
+    for pattern in exclude:
+        dropped = {name for name in files if _is_excluded(name, pattern)}
+        notes.append(f"--exclude {pattern} left out {count(len(dropped), 'file')}")
+        files = {name: file for name, file in files.items() if name not in dropped}
+    files, stores = _fold_stores(files)
+    formats = {name: "zarr" if name in stores else _FORMAT_OF_SUFFIX.get(suffix(name)) for name in files}
+    tally = Counter(filter(None, formats.values()))
+    if not tally and picked and files:
+        return Located(location, format_of(next(iter(files.values()))), files, notes)
+    if not tally:
+        raise InputError(f"holds no images, arrays or tables{': only ' + some(files, 3) if files else ''}")
+    chosen, most = tally.most_common(1)[0]
+    # A stray zarr store is most likely a run that was written beside its input.
+    if len(tally.keys() - {"zarr"}) > 1 and not (chosen == "image" and 2 * most > tally.total()):
+        found = ", ".join(f"{number:,} {name}" for name, number in tally.most_common())
+        raise InputError(f"holds files of several formats ({found}): choose with a glob or --exclude")
+    chosen = next((name for name, _ in tally.most_common() if name != "zarr"), "zarr")
+    if others := [name for name in files if formats[name] != chosen]:
+        notes.append(f"left out {count(len(others), 'file')} of other kinds: {some(others, 3)}")
+    return Located(
+        location, chosen, {name: file for name, file in files.items() if formats[name] == chosen}, notes
+    )
+
+
+def _is_litter(name: str) -> bool:
+    """Hidden files, and what macOS and Spark leave in folders."""
+    if "/." not in f"/{name}" and "__MACOSX" not in name and not name.endswith(("_SUCCESS", "_metadata")):
+        return False
+    return name.rpartition("/")[2] not in _ZARR_MARKS
+
+
+def _is_excluded(name: str, pattern: str) -> bool:
+    path = PurePosixPath(name)
+    return any(
+        fnmatchcase(str(part), pattern.rstrip("/")) for part in (path, *path.parts, *path.parents[:-1])
+    )
+
+
+def _fold_stores(files: dict[str, File]) -> tuple[dict[str, File], set[str]]:
+    """Replace the files of each zarr store by the store."""
+    stores: dict[str, File] = {}
+    marks = (name for name in files if name.rpartition("/")[2] in _ZARR_MARKS)
+    for name in sorted(marks, key=lambda name: name.count("/")):
+        if not name.startswith(tuple(f"{store}/" for store in stores)):
+            stores[name.rpartition("/")[0]] = File(files[name].location.rpartition("/")[0], 0, "")
+    inside = tuple(f"{store}/" for store in stores)
+    rest = {name: file for name, file in files.items() if not name.startswith(inside)}
+    return dict(sorted((rest | stores).items())), set(stores)
