@@ -7,7 +7,13 @@ from mwee_dask.maths.compiled import compiled
 
 @compiled
 def solve_lasso(
-    hessian: np.ndarray, linear: np.ndarray, lam: float, affine: bool, slack: float, z: np.ndarray, work: np.ndarray
+    hessian: np.ndarray,
+    linear: np.ndarray,
+    lam: float,
+    affine: bool,
+    slack: float,
+    z: np.ndarray,
+    work: np.ndarray,
 ) -> None:
     """Minimise ``z H z / 2 - linear . z + lam |z|_1`` in place, from z, for a positive definite H.
 
@@ -69,7 +75,9 @@ def solve_lasso(
 
 
 @compiled
-def _extend_cholesky(hessian: np.ndarray, active: np.ndarray, start: int, stop: int, factor: np.ndarray) -> None:
+def _extend_cholesky(
+    hessian: np.ndarray, active: np.ndarray, start: int, stop: int, factor: np.ndarray
+) -> None:
     """Fill rows ``start`` to ``stop`` of the active atoms' Cholesky factor. Its diagonal is kept inverted."""
     for a in range(start, stop):
         for b in range(a + 1):

@@ -23,6 +23,8 @@ class Dictionary(ABC):
     """``size`` float32 atoms, in rows."""
 
     size: int
+    #: The most atoms that one call should fetch.
+    fetch_limit: int = 2**62
 
     @abstractmethod
     def _chunks(self) -> Iterator[tuple[int, np.ndarray]]:
@@ -64,7 +66,9 @@ class Dictionary(ABC):
                     np.matmul(part, atoms.T, out=tile)
                     if nearest:
                         tile -= np.vecdot(atoms, atoms) / 2
-                    _keep_best(tile, first + start, exclude[rows], offset[rows], nearest, index[rows], score[rows])
+                    _keep_best(
+                        tile, first + start, exclude[rows], offset[rows], nearest, index[rows], score[rows]
+                    )
         return Candidates(index, score)
 
 
@@ -83,24 +87,19 @@ class HeldDictionary(Dictionary):
 
 
 class StreamedDictionary(Dictionary):
-    """Atoms that are read again for each call: ``read(c)`` gives those from ``bounds[c]`` to ``bounds[c + 1]``."""
+    """Atoms that are read again for each call. ``read`` gives the atoms with these ascending numbers."""
 
-    def __init__(self, read: Callable[[int], np.ndarray], bounds: np.ndarray, features: int) -> None:
-        self._read, self._bounds, self._features = read, bounds, features
-        self.size = int(bounds[-1])
+    def __init__(self, read: Callable[[np.ndarray], np.ndarray], size: int, fetch_limit: int) -> None:
+        self._read, self.size, self.fetch_limit = read, size, fetch_limit
 
     def _chunks(self) -> Iterator[tuple[int, np.ndarray]]:
-        for chunk, first in enumerate(self._bounds[:-1]):
-            yield int(first), self._read(chunk)
+        step = min(self.fetch_limit, TILE)
+        for first in range(0, self.size, step):
+            yield first, self._read(np.arange(first, min(first + step, self.size)))
 
     def fetch(self, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         wanted = np.unique(index[index >= 0])
-        atoms = np.empty((len(wanted), self._features), np.float32)
-        edges = np.searchsorted(wanted, self._bounds)
-        for chunk in np.flatnonzero(np.diff(edges)):
-            part = slice(edges[chunk], edges[chunk + 1])
-            atoms[part] = self._read(int(chunk))[wanted[part] - self._bounds[chunk]]
-        return atoms, np.where(index >= 0, np.searchsorted(wanted, index), -1).astype(np.int32)
+        return self._read(wanted), np.where(index >= 0, np.searchsorted(wanted, index), -1).astype(np.int32)
 
 
 @compiled

@@ -4,12 +4,14 @@ import numpy as np
 
 from mwee_dask.maths.active_set import solve_lasso
 from mwee_dask.maths.compiled import compiled
-from mwee_dask.maths.losses import SQUARED, Loss, kernel_width, reweight
+from mwee_dask.maths.losses import SQUARED, WELSCH, Loss, kernel_width, reweight
 from mwee_dask.maths.products import correlate, subtract_fit, weighted_gram
 
 #: Added to the Gram matrix's diagonal, relative to it, so that float32 rounding leaves it positive
 #: definite. It damps steps and does not move the solution.
 _DAMPING = 2e-6
+#: On noiseless unit rows, float32 cannot test optimality for a smaller lambda.
+MIN_LAMBDA = 1e-4
 
 
 @compiled
@@ -28,8 +30,8 @@ def minimise_l1(
     """Minimise ``loss + lam (|z|_1 + ridge |z|^2 / 2)`` for each sample of a block, in place.
 
     The first ``adapting`` steps are the paper's: new weights, then a weighted lasso. They also set
-    the width from the residual and, if ``alpha`` is not 0, lambda from the largest weighted
-    correlation. Both are then frozen for at most ``steps`` more. Those keep the Gram matrix and
+    the width from the residual and, if ``alpha`` is not 0, lambda to the weighted residual's norm
+    over alpha, but no higher than it came in. Both are then frozen for at most ``steps`` more. Those keep the Gram matrix and
     correct it by BFGS updates, which is cheaper and converges faster; a step that fails to lower the
     objective is undone and redone as the paper's.
     """
@@ -56,20 +58,22 @@ def minimise_l1(
             if z.sum() == 0:
                 z[0] = 1
 
-        best, fresh, rebuild = np.inf, True, True
-        for step in range(adapting + steps + 1):
+        best, fresh, rebuild, ceiling, step = np.inf, True, True, lams[s], -1
+        while True:
+            step += 1
             subtract_fit(target, rows, chosen, z, residual)
             adapt = adapting > 0 and step <= adapting
-            if adapt:
+            if adapt and loss.kind == WELSCH:
                 for i in range(observed.shape[1]):
                     residual[i] = residual[i] if observed[s, i] else np.float32(0)
                 widths[s] = kernel_width(loss, residual, observed[s])
             objective = reweight(loss, residual, observed[s], widths[s], weights)
+            power = np.float32(0)
+            for i in range(features):
+                pull[i] = weights[i] * residual[i]
+                power += pull[i] * pull[i]
             if adapt and alpha > 0:
-                for i in range(features):
-                    pull[i] = weights[i] * target[i]
-                correlate(rows, chosen, pull, gradient)
-                lams[s] = max(np.abs(gradient).max(), 1e-30) / alpha
+                lams[s] = max(min(np.sqrt(power) / alpha, ceiling), MIN_LAMBDA)
             lam = lams[s]
             for j in range(w):
                 objective += lam * (abs(z[j]) + 0.5 * ridge * z[j] * z[j])
@@ -77,14 +81,10 @@ def minimise_l1(
                 for j in range(w):
                     z[j] = previous[j]
                 fresh = rebuild = True
-                if step < adapting + steps:
-                    continue
-                subtract_fit(target, rows, chosen, z, residual)
-                reweight(loss, residual, observed[s], widths[s], weights)
+                step -= 1
+                continue
             best = objective
 
-            for i in range(features):
-                pull[i] = weights[i] * residual[i]
             for j in range(w):
                 change[j] = gradient[j]
             correlate(rows, chosen, pull, gradient)
@@ -94,7 +94,7 @@ def minimise_l1(
             if step == adapting + steps or (step >= adapting and violations[s] <= tolerance):
                 break
 
-            fresh = rebuild or adapt or (loss.kind != SQUARED and step % 10 == 9)
+            fresh = rebuild or (loss.kind != SQUARED and (adapt or step % 10 == 9))
             if fresh:
                 weighted_gram(rows, chosen, weights, hessian)
                 for j in range(w):

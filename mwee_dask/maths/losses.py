@@ -76,7 +76,9 @@ def _decay(t: np.float32) -> np.float32:
 
 
 @compiled
-def reweight(loss: Loss, residual: np.ndarray, observed: np.ndarray, width: float, weights: np.ndarray) -> float:
+def reweight(
+    loss: Loss, residual: np.ndarray, observed: np.ndarray, width: float, weights: np.ndarray
+) -> float:
     """Step 3 of Algorithm 1: fill ``weights``, zero the residual's missing entries, and return the loss."""
     for i in range(observed.size):
         residual[i] = residual[i] if observed[i] else np.float32(0)

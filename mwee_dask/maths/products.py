@@ -11,7 +11,9 @@ _SPAN = 2048
 
 
 @compiled
-def subtract_fit(target: np.ndarray, atoms: np.ndarray, slots: np.ndarray, z: np.ndarray, out: np.ndarray) -> None:
+def subtract_fit(
+    target: np.ndarray, atoms: np.ndarray, slots: np.ndarray, z: np.ndarray, out: np.ndarray
+) -> None:
     """``out = target - z @ atoms[slots]``."""
     for i in range(out.size):
         out[i] = target[i]
@@ -28,6 +30,27 @@ def subtract_fit(target: np.ndarray, atoms: np.ndarray, slots: np.ndarray, z: np
         for i in range(out.size):
             out[i] -= p * a[i] + q * b[i]
         held = -1
+
+
+@compiled
+def squared_residuals(
+    targets: np.ndarray,
+    observed: np.ndarray,
+    atoms: np.ndarray,
+    slots: np.ndarray,
+    values: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """``|target - z @ atoms[slots]|^2`` over the observed entries, for each sample of a block."""
+    residual = np.empty(targets.shape[1], np.float32)
+    for s in range(len(targets)):
+        subtract_fit(targets[s], atoms, slots[s], values[s], residual)
+        for i in range(observed.shape[1]):
+            residual[i] = residual[i] if observed[s, i] else np.float32(0)
+        total = np.float32(0)
+        for i in range(residual.size):
+            total += residual[i] * residual[i]
+        out[s] = total
 
 
 @compiled

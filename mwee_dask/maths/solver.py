@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from mwee_dask.maths.dictionary import Dictionary
 from mwee_dask.maths.losses import Loss
 from mwee_dask.maths.penalties.base import Penalty
+from mwee_dask.maths.products import squared_residuals
 from mwee_dask.maths.subproblems import Subproblems
 
 MAX_ROUNDS = 40
@@ -24,7 +25,7 @@ class Solution:
     #: The frozen problem's kernel width and lambda.
     width: np.ndarray
     lam: np.ndarray
-    #: The norm of the weighted residual.
+    #: The squared norm of the residual, over the observed entries.
     misfit: np.ndarray
 
 
@@ -52,7 +53,7 @@ def solve(
         if turn:
             violation[block.rows] = penalty.violation(block, found)
             width[block.rows], lam[block.rows] = block.width, block.lam
-            misfit[block.rows] = np.sqrt(np.vecdot(block.pull, block.pull))
+            misfit[block.rows] = block.misfit
             done = (violation[block.rows] <= penalty.tolerance) | (turn == max_rounds)
             entries.append(_largest(block.rows[done], block.index[done], block.values[done], penalty.stored))
             if done.all():
@@ -60,10 +61,18 @@ def solve(
             if done.any():
                 block, found = block.take(~done), found._make(part[~done] for part in found)
         penalty.admit(block, found)
-        penalty.minimise(block, *dictionary.fetch(block.index), loss, turn)
+        step = max(1, dictionary.fetch_limit // block.index.shape[1])
+        for start in range(0, len(block), step):
+            _minimise(block.take(slice(start, start + step)), dictionary, loss, penalty, turn)
     values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
     coefficients = sp.csr_array((values, (rows.astype(np.int32), columns)), shape=(b, dictionary.size))
     return Solution(coefficients, violation, violation <= penalty.tolerance, width, lam, misfit)
+
+
+def _minimise(block: Subproblems, dictionary: Dictionary, loss: Loss, penalty: Penalty, turn: int) -> None:
+    atoms, slots = dictionary.fetch(block.index)
+    penalty.minimise(block, atoms, slots, loss, turn)
+    squared_residuals(block.targets, block.observed, atoms, slots, block.values, block.misfit)
 
 
 def _largest(

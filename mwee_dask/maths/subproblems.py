@@ -31,9 +31,13 @@ class Subproblems:
     multiplier: np.ndarray
     #: How far from optimal each sample is within its working set, relative to ``lam``.
     violation: np.ndarray
+    #: The plain squared norm of the residual.
+    misfit: np.ndarray
 
     @classmethod
-    def start(cls, targets: np.ndarray, observed: np.ndarray | None, own: np.ndarray, loss: Loss) -> "Subproblems":
+    def start(
+        cls, targets: np.ndarray, observed: np.ndarray | None, own: np.ndarray, loss: Loss
+    ) -> "Subproblems":
         """Subproblems at z = 0, with the weights that the samples themselves give."""
         b = len(targets)
         targets = np.require(targets, np.float32, "CW")
@@ -43,11 +47,12 @@ class Subproblems:
         pull *= targets
         index, values = np.empty((b, 0), np.int32), np.empty((b, 0))
         own = own.astype(np.int32)
-        zeros = (np.zeros(b) for _ in range(3))
+        zeros = (np.zeros(b) for _ in range(4))
         return cls(np.arange(b), targets, observed, own, index, values, pull, width, *zeros)
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, keep: np.ndarray) -> "Subproblems":
+    def take(self, keep: np.ndarray | slice) -> "Subproblems":
+        """Some of the samples. A slice gives views, so changes made in place reach this block."""
         return Subproblems(*(getattr(self, field.name)[keep] for field in fields(self)))

@@ -60,7 +60,7 @@ def test_stored_coefficients_are_bounded_and_still_sum_to_one():
 
 def test_a_large_dictionary_opens_the_most_correlated_atoms():
     rows = union(2, 1001)
-    assert Ridge().is_exact(3000) and not Ridge().is_exact(len(rows))
+    assert Ridge().is_exact(3000, 10) and not Ridge().is_exact(*rows.shape)
     _, z = express(rows, Ridge(), count=1)
     assert set(np.flatnonzero(z[0])) == set(np.argsort(-np.abs(rows @ rows[0]))[1:257])
 

@@ -33,17 +33,22 @@ class Penalty(ABC):
     #: How many of each sample's largest coefficients are stored.
     stored: ClassVar[int] = 256
 
+    @property
+    def usual_alpha(self) -> float:
+        """Where a pilot starts."""
+        return self.alpha
+
     @abstractmethod
-    def working_set(self, atoms: int) -> int:
+    def working_set(self, atoms: int, features: int) -> int:
         """The usual size of one sample's working set with this many atoms, for planning memory."""
 
-    def is_exact(self, atoms: int) -> bool:
+    def is_exact(self, atoms: int, features: int) -> bool:
         """Whether the whole of a dictionary of this size is open to each sample."""
         return True
 
     def scratch_bytes(self, atoms: int, features: int) -> int:
         """What ``minimise`` needs however few samples it is given."""
-        return 4 * features * self.working_set(atoms)
+        return 4 * features * self.working_set(atoms, features)
 
     @abstractmethod
     def candidates(self, block: Subproblems, dictionary: Dictionary, first: bool) -> Candidates:
@@ -63,9 +68,11 @@ class Penalty(ABC):
         block.index, block.values = np.ascontiguousarray(index), np.ascontiguousarray(values)
 
     @abstractmethod
-    def minimise(self, block: Subproblems, atoms: np.ndarray, slots: np.ndarray, loss: Loss, turn: int) -> None:
+    def minimise(
+        self, block: Subproblems, atoms: np.ndarray, slots: np.ndarray, loss: Loss, turn: int
+    ) -> None:
         """Run Algorithm 1 on the working sets ``atoms[slots]``, in round ``turn`` (from 0).
 
-        Update the block's ``values``, ``pull`` and ``violation``. Its ``width`` and ``lam`` may adapt
+        Update the block's ``values``, ``pull`` and ``violation`` in place. Its ``width`` and ``lam`` may adapt
         at first, and must then stay fixed so that the objective falls.
         """

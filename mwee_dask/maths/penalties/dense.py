@@ -50,10 +50,10 @@ class DensePenalty(Penalty):
     @abstractmethod
     def _majoriser(self, atoms: np.ndarray) -> Majoriser: ...
 
-    def is_exact(self, atoms: int, features: int = 2**31) -> bool:
+    def is_exact(self, atoms: int, features: int) -> bool:
         return atoms <= (self.neighbours + 1 if self.neighbours else self._exact_up_to(features))
 
-    def working_set(self, atoms: int, features: int = 1) -> int:
+    def working_set(self, atoms: int, features: int) -> int:
         return atoms if self.is_exact(atoms, features) else self.neighbours or self.beyond
 
     def scratch_bytes(self, atoms: int, features: int) -> int:

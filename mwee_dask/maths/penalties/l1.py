@@ -12,52 +12,66 @@ from mwee_dask.maths.penalties.base import Penalty
 from mwee_dask.maths.subproblems import Subproblems
 
 CANDIDATES = 32
-#: Reweightings in which the width and lambda adapt, in each of the first rounds.
-ADAPTING = (3,)
-#: The first round's working set is a guess, so it is not worth solving to the end.
-FIRST_STEPS, STEPS = 1, 60
-ADAPT_LAM = True
-FLOOR = 0.9
+#: The reweightings in which the width and lambda adapt, all in the first round.
+ADAPTING = 4
+_STEPS = 60
+#: An atom this close to breaking its condition joins too, which often saves a round.
+_NEARLY = 0.9
 
 
 @dataclass(frozen=True, kw_only=True)
 class L1(Penalty):
-    """``lam (|z|_1 + (1 / l1_ratio - 1) |z|^2 / 2)``.
+    """``lam (|z|_1 + (1 / l1_ratio - 1) |z|^2 / 2)``, with a lambda for each sample.
 
-    Each sample's lambda is its largest weighted correlation with an atom, over alpha. Under the
-    affine constraint, where samples share one scale, it is ``1 / alpha``.
+    By the "correlation" rule, which is SSC's, lambda is the sample's largest weighted correlation
+    with an atom over alpha (under the affine constraint, where all samples share one scale, it is
+    ``1 / alpha``). By the "residual" rule it is the weighted residual's norm over alpha, as in the
+    scaled lasso, so that clean and noisy samples get about as many neighbours.
     """
 
     l1_ratio: float = 1.0
+    lambda_rule: str = "correlation"
 
-    alphas: ClassVar[tuple[float, ...]] = (5, 10, 20, 50, 100, 300, 800)
+    alphas: ClassVar[tuple[float, ...]] = (3, 5, 8, 12, 20, 50, 150, 800)
 
-    def working_set(self, atoms: int) -> int:
-        return min(atoms, 2 * CANDIDATES)
+    def working_set(self, atoms: int, features: int) -> int:
+        return min(atoms, 3 * CANDIDATES // 2)
+
+    @property
+    def _adaptive(self) -> bool:
+        return self.lambda_rule == "residual" and not self.lam
+
+    @property
+    def usual_alpha(self) -> float:
+        return 8 if self._adaptive else 20
 
     def candidates(self, block: Subproblems, dictionary: Dictionary, first: bool) -> Candidates:
         own = block.own[:, None]
         if not first:
             taken = np.hstack([own, np.where(block.values != 0, block.index, -1)])
+            floor = _NEARLY * block.lam
             return dictionary.top_candidates(
-                block.pull, CANDIDATES, taken, offset=block.multiplier, floor=FLOOR * block.lam
+                block.pull, CANDIDATES, taken, offset=block.multiplier, floor=floor
             )
-        if self.affine:
-            block.lam[:] = self.lam or 1 / self.alpha
-            return dictionary.top_candidates(block.targets, CANDIDATES, own, nearest=True)
-        found = dictionary.top_candidates(block.pull, CANDIDATES, own)
-        block.lam[:] = self.lam or np.maximum(found.score[:, 0], 1e-30) / self.alpha
+        queries = block.targets if self.affine else block.pull
+        found = dictionary.top_candidates(queries, CANDIDATES, own, nearest=self.affine)
+        largest = 1.0 if self.affine else np.maximum(found.score[:, 0], 1e-20)
+        # The residual rule starts from its ceiling, under which every sample has a neighbour.
+        block.lam[:] = self.lam or largest / (1.25 if self._adaptive else self.alpha)
         return found
 
     def violation(self, block: Subproblems, found: Candidates) -> np.ndarray:
         return np.maximum(block.violation, found.score[:, 0] / block.lam - 1)
 
-    def minimise(self, block: Subproblems, atoms: np.ndarray, slots: np.ndarray, loss: Loss, turn: int) -> None:
-        adapting = ADAPTING[turn] if loss.kind == WELSCH and turn < len(ADAPTING) else 0
-        alpha = 0.0 if self.lam or self.affine or not ADAPT_LAM else float(self.alpha)
+    def minimise(
+        self, block: Subproblems, atoms: np.ndarray, slots: np.ndarray, loss: Loss, turn: int
+    ) -> None:
+        adapting = ADAPTING if turn == 0 and (loss.kind == WELSCH or self._adaptive) else 0
+        # The first working set is a guess, so it is not worth solving to the end.
+        steps = 1 if adapting else _STEPS
         state = (
             *(block.targets, block.observed, block.values, block.pull),
             *(block.width, block.lam, block.multiplier, block.violation),
         )
-        ridge, steps = 1 / self.l1_ratio - 1, STEPS if turn else FIRST_STEPS
-        minimise_l1(state, atoms, slots, loss, alpha, ridge, self.affine, adapting, steps, 0.5 * self.tolerance)
+        alpha, ridge = float(self.alpha) * self._adaptive, 1 / self.l1_ratio - 1
+        minimise_l1(state, atoms, slots, loss, alpha, ridge, self.affine, adapting, steps, self.tolerance / 2)

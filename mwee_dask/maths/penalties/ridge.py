@@ -31,7 +31,7 @@ class Ridge(DensePenalty):
     stored: ClassVar[int] = 512
 
     def scratch_bytes(self, atoms: int, features: int) -> int:
-        if not self.is_exact(atoms):
+        if not self.is_exact(atoms, features):
             return super().scratch_bytes(atoms, features)
         return 8 * (atoms * (features + 4 * min(atoms, features)) + 10 * BATCH * (atoms + features))
 

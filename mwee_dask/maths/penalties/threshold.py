@@ -21,7 +21,7 @@ class Threshold(Penalty):
 
     neighbours: int = 8
 
-    def working_set(self, atoms: int, features: int = 1) -> int:
+    def working_set(self, atoms: int, features: int) -> int:
         return min(atoms, self.neighbours)
 
     def candidates(self, block: Subproblems, dictionary: Dictionary, first: bool) -> Candidates:
@@ -55,7 +55,7 @@ class Threshold(Penalty):
         if not self.affine:
             # The weights have no scale of their own, so the misfit is to their combination's best multiple.
             fit *= (_dot(targets, fit) / np.maximum(_dot(fit, fit), 1e-300))[:, None]
-        block.values, block.pull = values, targets - fit
+        block.values[:], block.pull[:] = values, targets - fit
 
 
 def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -1,0 +1,4 @@
+from mwee_dask.frontends.cli import main
+
+if __name__ == "__main__":
+    main()

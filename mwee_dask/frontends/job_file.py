@@ -1,0 +1,53 @@
+"""Job files: the options of ``submit`` in TOML."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mwee_dask.errors import InputError
+from mwee_dask.frontends.cluster_options import CLUSTER_PATHS
+
+
+def read_job_file(path: Path, submit: click.Command, generate: click.Command) -> dict[str, Any]:
+    """The options in the file, checked as on the command line. ``generate`` holds that table's, if any."""
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+    sections = {
+        name: table.pop(name) for name in ("cluster", "generate") if isinstance(table.get(name), dict)
+    }
+    values = _checked(path, table | sections.get("cluster", {}), submit)
+    if "generate" in sections:
+        values["generate"] = _checked(path, sections["generate"], generate)
+    if "input" not in values:
+        raise InputError(f"{path} has no input")
+
+    def beside(location: str) -> str:
+        return location if "://" in location else str(path.parent / Path(location).expanduser())
+
+    values |= {key: beside(values[key]) for key in ("input", "out", *CLUSTER_PATHS) if key in values}
+    truth = values.get("truth", "")
+    if any(name and Path(beside(name)).exists() for name in (truth, truth.rpartition(":")[0])):
+        values["truth"] = beside(truth)
+    return values
+
+
+def _checked(path: Path, table: dict[str, Any], command: click.Command) -> dict[str, Any]:
+    options, values = {str(option.name): option for option in command.params}, {}
+    for key, value in table.items():
+        name = key.replace("-", "_").lower()
+        if name not in options:
+            hint = "".join(f"; did you mean {near}?" for near in difflib.get_close_matches(name, options, 1))
+            raise InputError(f"{path}: unknown key {key}{hint}")
+        option, parts = options[name], [str(part) for part in (value if isinstance(value, list) else [value])]
+        try:
+            values[name] = (
+                tuple(parts) if option.multiple else option.type.convert(",".join(parts), option, None)
+            )
+        except click.BadParameter as error:
+            raise InputError(f"{path}: {key}: {error.message}") from error
+    return values

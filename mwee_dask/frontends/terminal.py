@@ -1,0 +1,105 @@
+"""What the command line prints: progress on standard error, plans and summaries on standard output."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from mwee_dask.job.memory import size
+from mwee_dask.job.progress import Progress
+
+_LISTED_CLUSTERS = 40
+
+
+class TerminalProgress(Progress):
+    def __init__(self, bars: bool) -> None:
+        super().__init__()
+        self._bars = bars
+
+    def say(self, text: str) -> None:
+        click.echo(text, err=True)
+
+    @contextmanager
+    def bar(self, name: str, total: int) -> Iterator[Callable[[int], None]]:
+        from tqdm import tqdm
+
+        layout = "{desc:<11}{percentage:3.0f}% |{bar:30}| {n:,}/{total:,} [{elapsed}<{remaining}]"
+        seconds = 0.1 if sys.stderr.isatty() else 10
+        with tqdm(
+            desc=name, total=total, bar_format=layout, mininterval=seconds, disable=not (self._bars and total)
+        ) as bar:
+            yield bar.update
+
+
+def dictionary_line(plan: dict[str, Any]) -> str:
+    found = plan["dictionary"]
+    what = {"full": "full, {:,} samples", "exemplars": "{:,} exemplars", "trained": "the run's {:,} atoms"}[
+        found["kind"]
+    ]
+    return f"dictionary: {what.format(found['atoms'])}, {size(found['bytes'])}, {'streamed' if found['streamed'] else 'held in memory'}"
+
+
+def plan_text(plan: dict[str, Any]) -> str:
+    memory, storage = plan["memory"], plan["storage"]
+    stages = [f"{stage['name']:<12}{stage['tasks']:>7,}{stage['stored']:>9,}" for stage in plan["stages"]]
+    return "\n".join([
+        f"{'stage':<12}{'tasks':>7}{'reused':>9}",
+        *stages,
+        dictionary_line(plan),
+        f"blocks: {plan['block_rows']:,} samples each, solved {memory['batch_rows']:,} at a time",
+        f"workers: {plan['workers']:,}, with {plan['threads']:,} threads in all",
+        f"memory: a projected peak of {size(memory['projected_peak'])} in each worker, of {size(memory['limit'])}",
+        f"storage: about {size(storage['kept'])}"
+        + (f", and at most {size(storage['temporary'])} for a temporary copy of the input" if storage["temporary"] else ""),
+    ])  # fmt: skip
+
+
+def summary_text(result: dict[str, Any], location: str) -> str:
+    """A finished run's attributes, for people."""
+    sizes, cut, blocks, peak = result["cluster_sizes"], result["cut"], result["blocks"], result["peak_memory"]
+    listed = ", ".join(f"{count:,}" for count in sizes[:_LISTED_CLUSTERS])
+    stages = ", ".join(
+        f"{name} {seconds:.1f}" for name, seconds in result["timings"].items() if name != "total"
+    )
+    lines = {
+        "clusters": f"{len(sizes):,}, of sizes {listed}{', ...' if len(sizes) > _LISTED_CLUSTERS else ''}",
+        "count": _count_text(cut["count"]) if "count" in cut else None,
+        "cut": cut.get("name"),
+        "outliers": cut.get("set_aside")
+        and f"{cut['set_aside']:,} atoms were left out of the cut, then labelled",
+        "label -1": result["unclustered"]
+        and f"{result['unclustered']:,} samples are zero, constant or wholly missing",
+        "missing": result["missing_entries"] and f"{result['missing_entries']:,} entries had no weight",
+        "solver": f"{result['convergence']['not_converged']:,} samples did not meet the optimality conditions"
+        + ("" if result["dictionary"]["all_open"] else "; each sample used only its closest atoms"),
+        "resumed": blocks["reused"] and f"{blocks['reused']:,} of {blocks['total']:,} blocks were reused",
+        "seconds": f"{result['timings']['total']:.1f} ({stages})",
+        "memory": f"peak {size(peak['worker'])} in a worker (projected {size(peak['projected_worker'])}), "
+        f"{size(peak['driver'])} in the driver",
+        "score": result["scores"]
+        and "accuracy {accuracy:.2%}, NMI {nmi:.4f}, ARI {ari:.4f}".format(**result["scores"]),
+        "result": location,
+    }
+    return "\n".join(f"{name:<10}{text}" for name, text in lines.items() if text)
+
+
+def _count_text(count: dict[str, Any]) -> str:
+    gaps = ", ".join(f"{gap:.3f} after {clusters}" for clusters, gap in count["gaps"].items())
+    doubts = (
+        "; the evidence is weak" * count["weak"] + "; this is at a bound of the range" * count["at_bound"]
+    )
+    return f"chosen by the gaps between eigenvalues: {gaps}{doubts}"
+
+
+def status_text(report: dict[str, Any]) -> str:
+    if report["state"] == "finished":
+        return f"{'state':<10}finished\n{summary_text(report['result'], report['run'])}"
+    advice = "; submit the job again to resume it" if report["state"] == "stopped" else ""
+    lines = [f"{'state':<12}{report['state']} in stage {report['stage']}{advice}"]
+    lines += [
+        f"{name:<12}{tasks['stored']:,} of {tasks['total']:,} stored"
+        for name, tasks in report["tasks"].items()
+    ]
+    return "\n".join(lines + ["the labels of an earlier submit are still in place"] * bool(report["result"]))

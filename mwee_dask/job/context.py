@@ -1,0 +1,89 @@
+"""What every task is given: where things are and how to read them, but no data."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mwee_dask.job.grid import Grid
+from mwee_dask.job.memory import MB, Batching, Needs, Worker, batching
+from mwee_dask.job.settings import Method
+from mwee_dask.layout import Layout
+from mwee_dask.maths.exemplars import SKETCH_FEATURES
+from mwee_dask.maths.penalties import make_penalty
+from mwee_dask.storage.records import Folder
+from mwee_dask.storage.source import Samples
+
+
+@dataclass(frozen=True)
+class Job:
+    samples: Samples
+    layout: Layout
+    method: Method
+    grid: Grid
+    needs: Needs
+    #: This job's working files, and those of the job that made the dictionary: another's, to predict.
+    work: Folder
+    source: Folder
+    #: Different for each submit, so that workers keep nothing from an earlier one.
+    session: str
+    #: The process that runs the task. The executor fills it in.
+    worker: Worker = Worker(2**62, 1)
+
+    @cached_property
+    def batching(self) -> Batching:
+        return batching(self.needs, self.worker)
+
+    def rng(self, purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.method.seed, purpose])
+
+    def batches(self, rows: range) -> Iterator[tuple[int, np.ndarray]]:
+        """These rows of the input in even batches that fit in memory, each with the number of its first."""
+        for read in _split(rows, self.batching.read_rows):
+            samples = self.samples.read(read.start, read.stop)
+            for part in _split(range(len(samples)), self.batching.batch):
+                yield read.start + part.start, samples[part.start : part.stop]
+            del samples
+
+    def pooled(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """The samples with these ascending numbers, which are all in the pool, a block's share at a time."""
+        blocks = rows // self.grid.block_rows
+        for block in np.unique(blocks):
+            record = self.work.get(f"survey/{block}", "rows", "samples")
+            yield record["samples"][np.searchsorted(record["rows"], rows[blocks == block])]
+
+
+def _split(rows: range, most: int) -> Iterator[range]:
+    step = -(-len(rows) // -(-len(rows) // most)) if rows else 1
+    return (rows[start : start + step] for start in range(0, len(rows), step))
+
+
+def needs_of(
+    layout: Layout, itemsize: int, decode_bytes: int, method: Method, grid: Grid, atoms: int
+) -> Needs:
+    """What the tasks of a job with this many atoms allocate."""
+    raw_row, features = layout.size * itemsize, method.project or layout.size
+    penalty = make_penalty(method.penalty or "l1", **asdict(method))
+    working_set = penalty.working_set(atoms, features)
+    # The prepared rows, the weighted residuals, both again as finished samples leave, and a mask.
+    sample = 5 * layout.size + 13 * features + 64 * working_set + (16 * layout.size if method.affine else 0)
+    result = 24 * grid.block_rows * min(penalty.stored, working_set // 2 + 1)
+    pool_share = 3 * raw_row * (grid.pool * grid.block_rows // grid.samples + 1)
+    setup = max(
+        grid.pilot * (raw_row + max(raw_row, 5 * layout.size)) + 16 * grid.pilot**2,
+        min(grid.piece_rows, grid.atoms) * (4 * features) + (pool_share if grid.exemplars else decode_bytes),
+        pool_share + decode_bytes,
+        grid.pool * 16 * min(features, SKETCH_FEATURES) + pool_share if grid.exemplars else 0,
+    )
+    return Needs(
+        atom=4 * features,
+        atoms=atoms,
+        raw_row=raw_row,
+        sample=sample,
+        block_rows=grid.block_rows,
+        fixed=decode_bytes + penalty.scratch_bytes(atoms, features) + result,
+        working_set=working_set,
+        setup=setup + 8 * MB,
+        index=200 * atoms,
+    )

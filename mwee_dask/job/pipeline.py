@@ -1,0 +1,174 @@
+"""The stages in order. The command line and the estimator both run this."""
+
+import uuid
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mwee_dask.errors import InputError
+from mwee_dask.job.context import Job, needs_of
+from mwee_dask.job.executor import Executor, one_blas_thread
+from mwee_dask.job.grid import Grid
+from mwee_dask.job.memory import Needs
+from mwee_dask.job.model import Model, model_of
+from mwee_dask.job.progress import Progress
+from mwee_dask.job.settings import Finish, Method
+from mwee_dask.job.stages.assign import Assigned, assign_all
+from mwee_dask.job.stages.atoms import make_dictionary
+from mwee_dask.job.stages.choose import choose
+from mwee_dask.job.stages.cut import make_cut
+from mwee_dask.job.stages.driver import Driver
+from mwee_dask.job.stages.solve import solve_all
+from mwee_dask.job.stages.survey import survey
+from mwee_dask.layout import Layout
+from mwee_dask.storage.records import Folder
+from mwee_dask.storage.source import Input, Samples
+from mwee_dask.storage.stores import open_store
+
+#: What reading our own copy of an input takes besides its result.
+_COPY_DECODE_BYTES = 32 * 10**6
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A finished job, as much of it as is needed to assign new samples."""
+
+    work: Folder
+    layout: Layout
+    cut: str
+    samples: int
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to compute: a clustering, or with ``trained`` an assignment to an earlier one."""
+
+    data: Input
+    layout: Layout
+    method: Method
+    finish: Finish
+    trained: Trained | None = None
+    #: The size of the trained dictionary.
+    atoms: int | None = None
+
+    @classmethod
+    def to_cluster(cls, data: Input, method: Method, finish: Finish) -> "Request":
+        finish.bounds(data.n_samples)
+        return cls(data, data.layout, method.resolved(data.layout), finish)
+
+    @classmethod
+    def to_predict(cls, data: Input, trained: Trained, finish: Finish) -> "Request":
+        shapes = {data.layout.shape, trained.layout.shape}
+        if data.layout.size != trained.layout.size or (len(shapes) > 1 and min(map(len, shapes)) > 1):
+            had, has = ("x".join(map(str, layout.shape)) for layout in (trained.layout, data.layout))
+            raise InputError(f"the run's samples have {had} features, and these have {has}")
+        model = Model(trained.work, trained.layout)
+        return cls(data, trained.layout, model.method, finish, trained, len(model.atom_rows))
+
+    def grid(self) -> Grid:
+        chunk_rows = self.data.direct.chunk_rows if self.data.direct else 1
+        return Grid.of(self.data.n_samples, self.layout, self.method, chunk_rows, self.atoms)
+
+    def needs(self, grid: Grid) -> Needs:
+        decode_bytes = self.data.direct.decode_bytes if self.data.direct else _COPY_DECODE_BYTES
+        return needs_of(
+            self.layout, self.data.dtype.itemsize, decode_bytes, self.method, grid, self.atoms or grid.atoms
+        )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    driver: Driver
+    assigned: Assigned
+    trained: Trained
+    summary: dict[str, Any]
+
+
+def readable_samples(
+    data: Input, work: Folder, executor: Executor, progress: Progress, fresh: bool
+) -> Samples:
+    """The input itself if tasks can read it well, or else a copy among the working files."""
+    if data.direct and (executor.in_process or not data.direct.in_memory):
+        return data.direct
+    if not fresh and work.exists("input/finished"):
+        return data.open_copy(open_store((work / "input/rows").location, read_only=True))
+    with progress.stage("copy", data.n_samples) as advance:
+        work.remove("input")
+        samples = data.copy_to(open_store((work / "input/rows").location, read_only=False), advance)
+        work.write("input/finished", b"")
+    return samples
+
+
+def run_stages(
+    request: Request, grid: Grid, work: Folder, executor: Executor, progress: Progress, compare: bool = False
+) -> Outcome:
+    """Do whatever is not stored yet. With ``compare``, first make sure that the input is as it was."""
+    samples, trained = readable_samples(request.data, work, executor, progress, compare), request.trained
+    source = trained.work if trained else work
+    job = Job(
+        samples, request.layout, request.method, grid, request.needs(grid), work, source, uuid.uuid4().hex
+    )
+    driver = Driver(job, executor, progress)
+    executor.check(job)
+    with one_blas_thread():
+        fingerprint, missing = survey(driver, compare)
+        if not trained:
+            choose(driver, impute=missing > 0)
+            progress.say(_describe(model_of(job), request.method))
+            make_dictionary(driver)
+        counts, model, evidence = solve_all(driver), model_of(job), {}
+        if not trained:
+            cut = make_cut(driver, request.finish)
+            trained, evidence = (
+                Trained(work, request.layout, model.store_cut(cut), grid.samples),
+                cut.evidence,
+            )
+        assigned = assign_all(driver, trained.cut)
+
+    clusters, atoms = int(model.load_cut(trained.cut).labels.max()) + 1, len(model.atom_rows)
+    sizes = sum(
+        np.bincount(part + 1, minlength=clusters + 1) for part in np.array_split(assigned.labels, grid.blocks)
+    )
+    summary = {
+        "n_clusters": clusters,
+        "cluster_sizes": np.asarray(sizes)[1:].tolist(),
+        "unclustered": counts["unusable"],
+        "missing_entries": missing,
+        "fingerprint": fingerprint,
+        "settings": asdict(
+            replace(
+                model.method,
+                dictionary=model.method.dictionary if request.trained else grid.exemplars or "full",
+            )
+        )
+        | asdict(request.finish),
+        "pilot": model.trials,
+        "dictionary": {"atoms": atoms, "all_open": model.penalty.is_exact(atoms, model.features)},
+        "cut": evidence,
+        "convergence": {key: counts[key] for key in ("not_converged", "coefficients")},
+        "blocks": {"total": grid.blocks, "reused": counts["reused_blocks"]},
+    }
+    return Outcome(driver, assigned, trained, summary)
+
+
+def _describe(model: Model, asked: Method) -> str:
+    """The pilot's choices as options that pin them, and why they won."""
+    method = model.method
+    if not model.trials:
+        return f"solving with noise {method.noise}, loss {method.loss} and penalty {method.penalty}"
+    options = f"--noise {method.noise} --loss {method.loss}"
+    options += f" --kernel-width {method.kernel_width:g}" if method.kernel_width else ""
+    lines = [f"chose {options}" + ("" if asked.lam else f" --alpha {method.alpha:g}")]
+    for trial in model.trials:
+        loss = trial["loss"] + (f" {trial['kernel_width']:g}" if trial["loss"] == "welsch" else "")
+        lines.append(
+            f"  {trial['noise']:<12}{loss:<10}alpha {trial['alpha']:<5g}"
+            + (f"{trial['neighbours']:>3.0f} neighbours" if trial["neighbours"] else "")
+            + (
+                f"  {trial['mutual']:.0%} mutual  closure {1000 * trial['closure']:.1f}"
+                if trial["closure"]
+                else ""
+            )
+        )
+    return "\n".join(lines)

@@ -1,0 +1,167 @@
+"""What a job computes. Field names are the options' names."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+from mwee_dask.errors import InputError
+from mwee_dask.layout import Layout
+from mwee_dask.limits import MAX_CLUSTERS
+from mwee_dask.maths.penalties import PENALTIES
+
+#: A method is a choice of noise model, loss and penalty. Options that the user sets override it.
+METHODS: dict[str, dict[str, Any]] = {
+    "mwee": {"penalty": "l1", "lambda_rule": "residual"},
+    "cass": {"penalty": "trace_lasso", "loss": "squared", "noise": "none"},
+    "ssc": {"penalty": "l1", "loss": "squared", "noise": "none", "lambda_rule": "correlation"},
+    "lsr": {"penalty": "ridge", "loss": "squared", "noise": "none"},
+    "tsc": {"penalty": "threshold", "loss": "squared", "noise": "none"},
+}
+#: ``auto`` for tracks. Exact sparse solutions connect a rigid body too thinly.
+_FOR_TRACKS = {"penalty": "ridge", "loss": "squared", "alpha": 1000.0}
+
+CHOICES: dict[str, tuple[str, ...]] = {
+    "method": ("auto", *METHODS),
+    "noise": ("auto", "ipid", "ipid-scaled", "iid", "none"),
+    "loss": ("auto", "welsch", "squared", "l1"),
+    "penalty": tuple(PENALTIES),
+    "lambda_rule": ("residual", "correlation"),
+    "width_rule": ("median", "mean", "fixed"),
+    "normalise": ("after", "before"),
+    "cut": ("auto", "spectral"),
+}
+#: The kind of each number, and its least and greatest value.
+RANGES: dict[str, tuple[type, float, float]] = {
+    "alpha": (float, 1.01, 1e6),
+    "lam": (float, 1e-9, 1e6),
+    "l1_ratio": (float, 0.01, 1),
+    "neighbours": (int, 1, 4096),
+    "kernel_width": (float, 1e-6, 1e6),
+    "window": (float, 0.2, 1e6),
+    "project": (int, 2, 1000),
+    "tolerance": (float, 1e-6, 1),
+    "seed": (int, 0, 2**32 - 1),
+    "degree_regularisation": (float, 0, 100),
+}
+MAX_EXEMPLARS = 16_384
+#: ``--clusters auto`` looks for at most this many.
+AUTO_CLUSTERS = 64
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+class _Checked:
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if name in CHOICES and value is not None and value not in CHOICES[name]:
+                raise InputError(f"{flag(name)} must be one of {', '.join(CHOICES[name])}, not {value!r}")
+            if name in RANGES and value is not None:
+                kind, least, most = RANGES[name]
+                if (
+                    not isinstance(value, Integral if kind is int else Real)
+                    or not least <= float(value) <= most
+                ):
+                    what = "a whole number" if kind is int else "a number"
+                    raise InputError(
+                        f"{flag(name)} must be {what} from {least:g} to {most:.10g}, not {value!r}"
+                    )
+                object.__setattr__(self, name, kind(value))
+
+
+@dataclass(frozen=True)
+class Method(_Checked):
+    """Everything that decides the coefficients. None and "auto" leave a choice open."""
+
+    method: str = "auto"
+    noise: str = "auto"
+    loss: str = "auto"
+    penalty: str | None = None
+    affine: bool | None = None
+    dictionary: str | int = "auto"
+    alpha: float | None = None
+    lam: float | None = None
+    lambda_rule: str | None = None
+    l1_ratio: float | None = None
+    neighbours: int | None = None
+    exact: bool = False
+    kernel_width: float | None = None
+    width_rule: str = "median"
+    window: float | None = None
+    normalise: str = "after"
+    project: int | None = None
+    tolerance: float | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.dictionary not in ("auto", "full"):
+            if not (str(self.dictionary).isdecimal() and 2 <= int(self.dictionary) <= MAX_EXEMPLARS):
+                wanted = f"auto, full or a number of exemplars from 2 to {MAX_EXEMPLARS}"
+                raise InputError(f"--dictionary must be {wanted}, not {self.dictionary!r}")
+            object.__setattr__(self, "dictionary", int(self.dictionary))
+
+    def resolved(self, layout: Layout) -> "Method":
+        """With what the method and the layout imply filled in. What is still open is the pilot's to choose."""
+        tracks, name = layout.kind == "tracks", "mwee" if self.method == "auto" else self.method
+        implied = {"affine": tracks} | ({"noise": "none"} if tracks else {}) | METHODS[name]
+        if tracks and self.method == "auto" and self.penalty in (None, "ridge"):
+            implied |= _FOR_TRACKS
+        if self.kernel_width or self.width_rule != "median":
+            implied["loss"] = "welsch"
+        method = replace(
+            self, **{key: value for key, value in implied.items() if vars(self)[key] in (None, "auto")}
+        )
+        if method.affine and method.noise == "ipid-scaled":
+            raise InputError("--noise ipid-scaled scales each sample by itself, which --affine forbids")
+        if method.project and method.project > layout.size:
+            raise InputError(f"--project {method.project} is more than the {layout.size} features")
+        if method.width_rule == "fixed" and not method.kernel_width:
+            raise InputError("--width-rule fixed needs --kernel-width")
+        return method
+
+    def noises(self, layout: Layout) -> list[str]:
+        """The noise models that the pilot compares, plainest first."""
+        if self.noise != "auto":
+            return [self.noise]
+        plain = ["iid"] if layout.kind == "image" else ["none", "iid"]
+        local = [] if layout.kind == "flat" else ["ipid"] if self.affine else ["ipid", "ipid-scaled"]
+        return plain + local
+
+    def losses(self) -> list[tuple[str, float]]:
+        """The losses and kernel widths that the pilot compares. The squared loss is an infinitely wide kernel."""
+        if self.loss == "auto":
+            return [("squared", 1.0), ("welsch", 2.0), ("welsch", 1.0)]
+        return [(self.loss, self.kernel_width or 1.0)]
+
+
+@dataclass(frozen=True)
+class Finish(_Checked):
+    """What comes after the coefficients. Changing it reuses them."""
+
+    clusters: int | str = "auto"
+    cut: str = "auto"
+    degree_regularisation: float = 0.3
+    noise_maps: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        low, high = self.bounds()
+        if not 1 <= low <= high <= MAX_CLUSTERS:
+            raise InputError(
+                f"--clusters must lie between 1 and {MAX_CLUSTERS:,}, least first, not {self.clusters}"
+            )
+        object.__setattr__(self, "clusters", low if low == high else str(self.clusters))
+
+    def bounds(self, samples: float = math.inf) -> tuple[int, int]:
+        """The least and the most clusters."""
+        found = re.fullmatch(r"(\d+)(?::(\d+))?|auto", str(self.clusters))
+        if not found:
+            raise InputError(f"--clusters must be a whole number, auto or MIN:MAX, not {self.clusters!r}")
+        low, high = (int(found[1]), int(found[2] or found[1])) if found[1] else (2, AUTO_CLUSTERS)
+        if low > samples:
+            raise InputError(f"cannot make {low:,} clusters of {samples:,} sample{'s' * (samples != 1)}")
+        return low, int(min(high, samples))

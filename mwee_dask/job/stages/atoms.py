@@ -1,0 +1,81 @@
+"""Make the dictionary: all samples or exemplars, prepared, without empty samples and copies."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from mwee_dask.errors import InputError
+from mwee_dask.job.context import Job
+from mwee_dask.job.model import model_of
+from mwee_dask.job.stages.driver import Driver
+from mwee_dask.maths.copies import SIGNATURE_SIZE, originals, signatures
+from mwee_dask.maths.exemplars import SKETCH_FEATURES, choose_exemplars
+from mwee_dask.maths.noise import Prepared
+from mwee_dask.maths.subspaces import sketch
+from mwee_dask.storage.atom_files import AtomFiles, write_atoms
+from mwee_dask.storage.records import DamagedRunError, Record, as_json
+
+
+def _prepared(job: Job, parts: Iterator[np.ndarray]) -> Iterator[tuple[Prepared, np.ndarray, np.ndarray]]:
+    """Small batches of targets, with their atoms and signatures."""
+    model, step = model_of(job), max(1, 2**20 // job.layout.size)
+    for samples in parts:
+        for start in range(0, len(samples), step):
+            targets = model.preparation.apply(samples[start : start + step])
+            yield targets, model.preparation.atoms(targets), signatures(targets.rows, model.affine)
+
+
+def pick_exemplars(job: Job, _: int) -> None:
+    if job.work.find("exemplars"):
+        return
+    rows, affine = job.grid.pool_rows(job.method.seed), bool(job.method.affine)
+    parts = [
+        (targets.usable, sketch(atoms, affine, SKETCH_FEATURES), marks)
+        for targets, atoms, marks in _prepared(job, job.pooled(rows))
+    ]
+    usable, sketches, marks = map(np.concatenate, zip(*parts, strict=True))
+    del parts
+    kept = np.flatnonzero(usable)[originals(marks[usable])]
+    job.work.put("exemplars", rows=rows[kept[choose_exemplars(sketches[kept], job.grid.atoms, job.rng(2))]])
+
+
+def write_piece(job: Job, piece: int) -> Record:
+    """Store one file of atoms, unless it is there and sound, and return its index."""
+    model, grid, folder = model_of(job), job.grid, job.work / "atoms"
+    span = range(grid.atoms)[piece * grid.piece_rows : (piece + 1) * grid.piece_rows]
+    rows = job.work.get("exemplars")["rows"][span.start : span.stop] if grid.exemplars else np.array(span)
+    method = as_json(vars(model.method))
+    index = folder.find(str(piece))
+    if index and np.array_equal(index["rows"], rows) and np.array_equal(index["method"], method):
+        places = np.arange(len(rows))
+        with suppress(DamagedRunError):
+            AtomFiles(folder, model.features, np.full(len(rows), piece), places, index["sums"]).read(places)
+            return index
+
+    atoms, start = np.empty((len(rows), model.features), np.float32), 0
+    usable, marks = np.empty(len(rows), bool), np.empty((len(rows), SIGNATURE_SIZE), np.float32)
+    parts = job.pooled(rows) if grid.exemplars else (samples for _, samples in job.batches(span))
+    for targets, some, their_marks in _prepared(job, parts):
+        part, start = slice(start, start + len(some)), start + len(some)
+        atoms[part], usable[part], marks[part] = some, targets.usable, their_marks
+    index = {"rows": rows, "usable": usable, "signatures": marks, "sums": write_atoms(folder, piece, atoms)}
+    folder.put(str(piece), method=method, **index)
+    return index
+
+
+def make_dictionary(driver: Driver) -> None:
+    job = driver.job
+    with driver.progress.stage("dictionary", job.grid.pieces + bool(job.grid.exemplars)) as advance:
+        if job.grid.exemplars:
+            driver.map(pick_exemplars, [0], advance)
+        indexes = driver.map(write_piece, range(job.grid.pieces), advance)
+        whole = {
+            key: np.concatenate([index[key] for index in indexes]) for key in ("rows", "signatures", "sums")
+        }
+        kept = np.flatnonzero(np.concatenate([index["usable"] for index in indexes]))
+        if not len(kept):
+            raise InputError("no sample can be clustered: each is zero, constant or wholly missing")
+        kept = kept[originals(whole["signatures"][kept])]
+        pieces, places = np.divmod(kept, job.grid.piece_rows)
+        job.work.put("dictionary", pieces=pieces, places=places, **{key: whole[key][kept] for key in whole})

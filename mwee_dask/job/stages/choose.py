@@ -1,0 +1,71 @@
+"""Settle what the user left open, by a pilot on a fixed number of samples."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from mwee_dask.job.context import Job
+from mwee_dask.job.model import loss_of, noise_of, penalty_of
+from mwee_dask.job.settings import Method
+from mwee_dask.job.stages.driver import Driver
+from mwee_dask.maths import pilot
+from mwee_dask.maths.copies import originals, signatures
+from mwee_dask.maths.preparation import Preparation
+from mwee_dask.storage.records import as_json
+
+#: With fewer samples than this a pilot has nothing to measure.
+_LEAST_SAMPLES = 12
+
+
+def _pinned(method: Method, trial: pilot.Trial) -> Method:
+    width = trial.kernel_width if trial.loss == "welsch" else None
+    return replace(method, noise=trial.noise, loss=trial.loss, kernel_width=width, alpha=trial.alpha)
+
+
+def _pilot_samples(job: Job) -> np.ndarray:
+    rows = np.sort(job.rng(1).permutation(job.grid.pool_rows(job.method.seed))[: job.grid.pilot])
+    return np.concatenate(list(job.pooled(rows)))
+
+
+def try_choice(job: Job, item: tuple[pilot.Trial, bool]) -> pilot.Trial:
+    trial, measure = item
+    method = _pinned(job.method, trial)
+    samples = job.work.get("pilot")["samples"]
+    targets = Preparation.fit(samples, noise_of(method, job.layout), method.project, impute=False).apply(
+        samples
+    )
+    del samples
+    kept = np.flatnonzero(targets.usable)
+    kept = kept[originals(signatures(targets.rows, bool(method.affine))[kept])]
+    if len(kept) < _LEAST_SAMPLES:
+        return replace(trial, alpha=trial.alpha or penalty_of(method).usual_alpha)
+    if len(kept) < len(targets.rows):
+        targets = targets.take(kept)
+    batch = max(32, job.batching.batch // 4) if job.batching.fetch_limit else job.batching.batch
+    return pilot.run_trial(trial, targets, loss_of(method), penalty_of(method), batch, measure)
+
+
+def choose(driver: Driver, impute: bool) -> None:
+    """Store the pinned method, and the preparation that is fitted for it."""
+    job, method = driver.job, driver.job.method
+    if job.work.find("choices"):
+        return
+    penalty, noises, losses = penalty_of(method), method.noises(job.layout), method.losses()
+    alpha = None if penalty.alphas and not (method.alpha or method.lam) else penalty.alpha
+    count = len(noises) + len(losses) - 1 if alpha is None or len(noises) * len(losses) > 1 else 0
+    with driver.progress.stage("choose", count) as advance:
+        needed = count or impute or method.affine or method.project
+        samples = _pilot_samples(job) if needed else np.empty((0, job.layout.size))
+        if count:
+            job.work.put("pilot", samples=samples)
+        best, trials = pilot.choose(
+            noises,
+            losses,
+            alpha,
+            lambda made, measure: driver.map(try_choice, [(t, measure) for t in made], advance),
+        )
+        method = _pinned(method, best)
+        fitted = Preparation.fit(samples, noise_of(method, job.layout), method.project, impute).fitted
+        job.work.put("choices", method=as_json(asdict(method)), trials=as_json(trials), **fitted)
+        if count:
+            job.work.remove("pilot.npz")

@@ -1,0 +1,92 @@
+"""Gather the affinity between atoms, and cut it."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from mwee_dask.errors import InputError
+from mwee_dask.job.context import Job
+from mwee_dask.job.grid import DENSE_TRACKS
+from mwee_dask.job.model import Model, model_of
+from mwee_dask.job.settings import Finish
+from mwee_dask.job.stages.driver import Driver
+from mwee_dask.job.stages.solve import Solved
+from mwee_dask.maths.candidates import POWERS
+from mwee_dask.maths.cluster_count import count_clusters
+from mwee_dask.maths.cut import Cut, given_cut, guarded_cut, plain_cut
+from mwee_dask.maths.spectral import affinity, shared_use
+
+#: The affinity between exemplars is summed over at most this many samples, spread evenly.
+_LINKED_SAMPLES = 200_000
+_GROUPS = 8
+
+
+def gather_links(job: Job, item: tuple[range, tuple[float, ...]]) -> tuple[Solved, list[sp.csr_array]]:
+    """For a group of blocks: the solutions of its atoms and, for each power, its share of ``B^T B``."""
+    model, (blocks, powers) = model_of(job), item
+    atoms, linked, step = [], [], -(-job.grid.samples // _LINKED_SAMPLES)
+    for block in blocks:
+        rows, solved = job.grid.rows(block), Solved.load(job.work, block, model)
+        first, last = np.searchsorted(model.atom_rows, [rows.start, rows.stop])
+        atoms.append(solved.take(model.atom_rows[first:last] - rows.start))
+        if powers:
+            linked += [solved.coefficients[::step], *([atoms[-1].coefficients] if step > 1 else [])]
+    return Solved.join(atoms), [shared_use(sp.vstack(linked, format="csr"), power) for power in powers]
+
+
+def make_cut(driver: Driver, finish: Finish) -> Cut:
+    job, model, blocks = driver.job, model_of(driver.job), driver.job.grid.blocks
+    size, rng = len(model.atom_rows), job.rng(3)
+    low, high = finish.bounds()
+    if low > size:
+        remedy = (
+            "; raise --dictionary"
+            if size == job.grid.exemplars
+            else " (copies, also scaled ones, count once)"
+        )
+        raise InputError(
+            f"cannot make {low:,} clusters of {size:,} distinct sample{'s' * (size > 1)}{remedy}"
+        )
+    if high == 1 or low == size:
+        return given_cut(np.arange(size) % low, model.sketches, rng, name="trivial")
+
+    method, plain = model.method, finish.cut == "spectral"
+    motion = (
+        job.layout.kind == "tracks" and method.method == "auto" and method.affine and method.noise == "none"
+    )
+    motion = motion and not (plain or method.project)
+    powers = (1.0,) if plain or motion else POWERS
+    step = -(-blocks // _GROUPS)
+    groups = [range(blocks)[start : start + step] for start in range(0, blocks, step)]
+    with driver.progress.stage("cut", len(groups) + 1) as advance:
+        atoms, graphs = {}, []
+        items = [(group, powers if job.grid.exemplars and not motion else ()) for group in groups]
+        for (group, _), (solved, shares) in zip(items, driver.map(gather_links, items, advance), strict=True):
+            atoms[group.start] = solved
+            graphs = [a + b for a, b in zip(graphs, shares, strict=True)] if graphs else shares
+        solved, bounds = Solved.join(list(atoms.values())), (low, min(high, size))
+        graphs = graphs or [affinity(solved.coefficients, power) for power in powers]
+        if plain or motion:
+            count = count_clusters(graphs[0], *bounds, rng) if low < high else None
+            clusters = count["clusters"] if count else low
+            if motion:
+                cut = _cut_motions(model, solved.coefficients, clusters, rng)
+            else:
+                cut = plain_cut(graphs[0], model.sketches, clusters, finish.degree_regularisation, rng)
+            cut.evidence.update({"count": count} if count else {})
+        else:
+            cut = guarded_cut(
+                graphs, model.sketches, solved.explained, bounds, finish.degree_regularisation, rng
+            )
+        advance(1)
+    return cut
+
+
+def _cut_motions(model: Model, coefficients: sp.csr_array, clusters: int, rng: np.random.Generator) -> Cut:
+    from mwee_dask.maths.motion import cut_tracks
+
+    atoms = np.sort(rng.permutation(len(model.atom_rows))[:DENSE_TRACKS])
+    fitted = model.preparation.fitted
+    tracks = (model.files.read(atoms) + fitted["centre"] / fitted["scale"]).reshape(len(atoms), -1, 2)
+    labels = np.full(len(model.atom_rows), -1)
+    labels[atoms] = cut_tracks(tracks, coefficients[atoms][:, atoms], clusters, rng)[0]
+    return given_cut(labels, model.sketches, rng, name="rigid motions")

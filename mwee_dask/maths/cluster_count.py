@@ -1,0 +1,36 @@
+"""Choose the number of clusters from the affinity alone."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from mwee_dask.maths.linkage import Hierarchy, Quality, polish
+from mwee_dask.maths.spectral import embed
+
+
+def count_clusters(graph: sp.csr_array, low: int, high: int, rng: np.random.Generator) -> dict[str, Any]:
+    """The count with the widest gap after it in the Laplacian's spectrum, and the evidence for it.
+
+    A densely sampled subspace has gaps of its own, so a count must also pass a test: its clusters
+    must leak less, on average, than the next eigenvalue says that any further split would.
+    """
+    top = max(low, min(high, graph.shape[0] - 1))
+    values = np.append(1 - embed(graph, min(top + 1, graph.shape[0]), 0, rng)[0], 1)
+    counts = np.arange(low, top + 1)
+    gaps = values[counts] - values[counts - 1]
+    hierarchy, order = Hierarchy(graph), np.argsort(-gaps, kind="stable")
+    passed: list[int] = []
+    for place in order[:30]:
+        if Quality(graph, polish(graph, hierarchy.cut(counts[place]))).conductance < values[counts[place]]:
+            passed.append(place)
+            if len(passed) == 3:
+                break
+    ranked = passed or list(order[:3])
+    best = int(counts[ranked[0]])
+    return {
+        "clusters": best,
+        "gaps": {str(counts[place]): round(float(gaps[place]), 4) for place in ranked},
+        "weak": not passed or bool(len(ranked) > 1 and gaps[ranked[0]] < 1.5 * gaps[ranked[1]]),
+        "at_bound": best in (low, high),
+    }

@@ -1,0 +1,108 @@
+"""Partitions of a graph: building them by average linkage, polishing them and measuring them."""
+
+import numpy as np
+import scipy.sparse as sp
+
+
+def components(size: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The connected component of each node, numbered from 0, given the edges' ends."""
+    from scipy.sparse.csgraph import connected_components
+
+    edges = sp.csr_array((np.ones(len(a), bool), (a, b)), shape=(size, size))
+    return connected_components(edges, directed=False)[1]
+
+
+class Hierarchy:
+    """Merges groups in order of ``weight between / (volume * volume)``.
+
+    Unlike k-means on eigenvectors, this follows long thin clusters and keeps small ones. The linkage
+    is reducible, so all pairs that prefer each other can merge at once.
+    """
+
+    def __init__(self, graph: sp.csr_array) -> None:
+        self._size = graph.shape[0]
+        volumes, names = graph.sum(axis=1).astype(np.float64), np.arange(self._size)
+        rows, columns, weights = sp.find(graph)
+        merges = [(names[:0], names[:0], volumes[:0])]
+        while (between := rows != columns).any():
+            graph = sp.csr_array((weights[between], (rows[between], columns[between])), (len(names),) * 2)
+            lengths, nodes = np.diff(graph.indptr), np.arange(len(names))
+            rows, columns, weights = np.repeat(nodes, lengths), graph.indices, graph.data
+            linkage = weights / (volumes[rows] * volumes[columns])
+            best, partner = np.zeros(len(nodes)), nodes.copy()
+            best[lengths > 0] = np.maximum.reduceat(linkage, graph.indptr[:-1][lengths > 0])
+            winners = np.flatnonzero(linkage == best[rows])[::-1]
+            partner[rows[winners]] = columns[winners]
+            firsts = np.flatnonzero((partner[partner] == nodes) & (partner > nodes))
+            if not len(firsts):  # Rounding made the graph slightly asymmetric.
+                firsts = best.argmax()[None]
+            merges.append((names[firsts], names[partner[firsts]], best[firsts]))
+            target = nodes.copy()
+            target[partner[firsts]] = firsts
+            kept = target == nodes
+            target = (np.cumsum(kept) - 1)[target]
+            rows, columns, volumes, names = (
+                target[rows],
+                target[columns],
+                np.bincount(target, volumes),
+                names[kept],
+            )
+        a, b, heights = map(np.concatenate, zip(*merges, strict=True))
+        order = np.argsort(-heights, kind="stable")
+        self._a, self._b = a[order], b[order]
+
+    def cut(self, clusters: int) -> np.ndarray:
+        """Labels for this many groups, or for the graph's components if there are more."""
+        count = self._size - clusters
+        return components(self._size, self._a[:count], self._b[:count])
+
+
+def votes(weights: sp.csr_array, labels: np.ndarray, clusters: int) -> sp.csr_array:
+    """``[rows, clusters]``: each row's weight on the columns of each label. Label -1 gets none."""
+    known = np.flatnonzero(labels >= 0)
+    members = sp.csr_array((np.ones(len(known), np.float32), (known, labels[known])), (len(labels), clusters))
+    return weights @ members
+
+
+def winners(tally: sp.csr_array) -> np.ndarray:
+    """The column of each row's largest stored value, or -1 for an empty row."""
+    lengths = np.diff(tally.indptr)
+    rows, result = np.repeat(np.arange(len(lengths)), lengths), np.full(len(lengths), -1)
+    if tally.nnz:
+        best = np.maximum.reduceat(tally.data, tally.indptr[:-1][lengths > 0])
+        top = tally.data == np.repeat(best, lengths[lengths > 0])
+        np.maximum.at(result, rows[top], tally.indices[top])
+    return result
+
+
+def polish(graph: sp.csr_array, labels: np.ndarray) -> np.ndarray:
+    """Move each node to the cluster that it is linked to most beyond chance, unless one would empty."""
+    clusters, degrees = labels.max() + 1, graph.sum(axis=1)
+    for _ in range(4):
+        tally, volumes = votes(graph, labels, clusters), np.bincount(labels, degrees, clusters)
+        rows = np.repeat(np.arange(len(labels)), np.diff(tally.indptr))
+        tally.data -= degrees[rows] * volumes[tally.indices] / volumes.sum() - 1e-3 * (
+            tally.indices == labels[rows]
+        )
+        moved = np.where(np.diff(tally.indptr) > 0, winners(tally), labels)
+        if np.array_equal(moved, labels) or not np.bincount(moved, minlength=clusters).all():
+            break
+        labels = moved
+    return labels
+
+
+class Quality:
+    """How well labels divide a graph."""
+
+    def __init__(self, graph: sp.csr_array, labels: np.ndarray) -> None:
+        clusters = labels.max() + 1
+        between = sp.coo_array(votes(sp.csr_array(votes(graph, labels, clusters).T), labels, clusters))
+        volumes, inside = np.maximum(between.sum(axis=1), 1e-20), between.diagonal()
+        self.modularity = float(inside.sum() / volumes.sum() - np.square(volumes / volumes.sum()).sum())
+        #: The mean share of a cluster's weight that leaves it.
+        self.conductance = float(np.mean(1 - inside / volumes))
+        a, b, weights = (
+            part[between.row != between.col] for part in (between.row, between.col, between.data)
+        )
+        #: The largest weight between two clusters, relative to chance. It is high if a class was split.
+        self.closeness = float((weights * volumes.sum() / (volumes[a] * volumes[b])).max(initial=0))

@@ -1,0 +1,127 @@
+"""Choose the noise model, the loss and the penalty's strength from small trial solves, without labels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from mwee_dask.maths.dictionary import HeldDictionary
+from mwee_dask.maths.losses import Loss
+from mwee_dask.maths.noise import Prepared
+from mwee_dask.maths.penalties.base import Penalty
+from mwee_dask.maths.solver import solve
+from mwee_dask.maths.spectral import strongest
+
+#: The median number of neighbours that a good strength gives. Fewer leave a cluster in pieces;
+#: more reach into other clusters, and cost time.
+NEIGHBOURS = (7, 24)
+_GAUGED = 96
+_LINKS = 4
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One way to solve, and what its graph was like. ``alpha`` is None until it has been gauged."""
+
+    noise: str
+    loss: str
+    kernel_width: float
+    alpha: float | None
+    neighbours: float = 0
+    #: The share of coefficient weight that is returned: i uses j, and j uses i.
+    mutual: float = 0
+    #: The chance that a walk of 7 steps along the strongest links ends where it began.
+    closure: float = 0
+
+
+def run_trial(
+    trial: Trial, targets: Prepared, loss: Loss, penalty: Penalty, batch: int, measure: bool
+) -> Trial:
+    """Gauge the trial's strength if it is open and, with ``measure``, describe the graph that it gives."""
+    atoms = targets.rows
+    dictionary = HeldDictionary(atoms)
+
+    def coefficients(rows: np.ndarray, alpha: float, rounds: int) -> sp.csr_array:
+        blocks = []
+        for own in np.array_split(rows, -(-len(rows) // batch)):
+            part, tried = targets.take(own), replace(penalty, alpha=alpha)
+            blocks.append(
+                solve(part.rows, dictionary, loss, tried, own=own, observed=part.observed, max_rounds=rounds)
+            )
+        return sp.vstack([block.coefficients for block in blocks], format="csr")
+
+    everyone = np.arange(len(atoms))
+    if trial.alpha is None:
+        some = everyone[:: -(-len(atoms) // _GAUGED)]
+        alpha, neighbours = _gauge(
+            lambda alpha: np.median(np.diff(coefficients(some, alpha, 2).indptr)), penalty
+        )
+        trial = replace(trial, alpha=alpha, neighbours=neighbours)
+    if not measure:
+        return trial
+    graph = coefficients(everyone, trial.alpha or penalty.alpha, 1)
+    return replace(trial, mutual=_mutual(graph), closure=_closure(graph))
+
+
+def _gauge(neighbours: Callable[[float], float], penalty: Penalty) -> tuple[float, float]:
+    """Walk the penalty's ladder of strengths from its usual one until samples have enough neighbours."""
+    ladder = penalty.alphas
+    place = int(np.abs(np.log(np.array(ladder) / penalty.usual_alpha)).argmin())
+    counts = {place: float(neighbours(ladder[place]))}
+    step = -1 if counts[place] > NEIGHBOURS[1] else 1
+    while 0 <= place + step < len(ladder):
+        if counts[place] <= NEIGHBOURS[1] if step < 0 else counts[place] >= NEIGHBOURS[0]:
+            break
+        place += step
+        counts[place] = float(neighbours(ladder[place]))
+    if step > 0:  # On clean data the count stops at the subspaces' dimension; a weaker penalty adds nothing.
+        place = min(tried for tried, count in counts.items() if count >= min(counts[place], NEIGHBOURS[0]))
+    return float(ladder[place]), counts[place]
+
+
+def _mutual(coefficients: sp.csr_array) -> float:
+    weights = abs(coefficients)
+    weights = sp.diags_array(1 / np.maximum(weights.sum(axis=1), 1e-20)) @ weights
+    return float(weights.minimum(weights.T).sum() / weights.shape[0])
+
+
+def _closure(coefficients: sp.csr_array) -> float:
+    """An odd walk cannot just retrace its steps, so it returns only where neighbours share neighbours."""
+    links = abs(strongest(coefficients, _LINKS))
+    links = ((links + links.T) > 0).astype(np.float32)
+    scale = sp.diags_array(1 / np.sqrt(np.maximum(links.sum(axis=1), _LINKS)))
+    step = sp.csr_array(scale @ links @ scale)
+    three = step @ (step @ step).toarray()
+    return float(np.vdot(three, step @ three) / len(three))
+
+
+def choose(
+    noises: list[str],
+    losses: list[tuple[str, float]],
+    alpha: float | None,
+    run: Callable[[list[Trial], bool], list[Trial]],
+) -> tuple[Trial, list[dict[str, Any]]]:
+    """The best trial, and all that were made. ``run`` applies `run_trial` to each of a list.
+
+    Noise models are compared under the first loss, and then losses under the best noise model. A
+    robust loss makes links less mutual even when it helps, so losses are compared by closure, unless
+    the links are so one-sided that the loss must be discarding the signal.
+    """
+    trials: list[Trial] = []
+    best = Trial(noises[0], *losses[0], alpha)
+    if len(noises) > 1:
+        trials = run([replace(best, noise=noise) for noise in noises], True)
+        # The plainest model comes first, and has the benefit of the doubt.
+        best = max(trials, key=lambda t: t.mutual**3 * t.closure * (1.1 if t.noise == noises[0] else 1))
+    if len(losses) > 1:
+        made = trials and [best]
+        fresh = run([Trial(best.noise, *loss, alpha) for loss in losses[len(made) :]], True)
+        trials, made = trials + fresh, made + fresh
+        sound = [t for t in made if t.mutual >= 0.4 * made[0].mutual]
+        best = max(sound, key=lambda t: t.closure * (1.03 if t is made[0] else 1))
+    if not trials and alpha is None:
+        trials = run([best], False)
+        best = trials[0]
+    return best, [vars(trial) for trial in trials]

@@ -1,0 +1,42 @@
+"""Compare labels with known ones."""
+
+import numpy as np
+import scipy.sparse as sp
+
+
+def contingency(truth: np.ndarray, labels: np.ndarray) -> sp.csr_array:
+    """Counts ``[classes, 1 + clusters]``; column 0 is label -1. Samples whose truth is -1 are left out."""
+    table = sp.csr_array((truth.max(initial=0) + 1, labels.max(initial=0) + 2), dtype=np.int64)
+    for part in (slice(start, start + 2**20) for start in range(0, len(truth), 2**20)):
+        known = truth[part] >= 0
+        cells = (truth[part][known], labels[part][known] + 1)
+        table = table + sp.csr_array((np.ones(known.sum(), np.int64), cells), table.shape)
+    return table
+
+
+def scores(truth: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    """Accuracy under the best one-to-one matching, with -1 wrong; normalised mutual information; ARI.
+
+    All three come from one contingency table, which spares importing scikit-learn for a summary.
+    """
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+    table = contingency(truth, labels).astype(np.float64)
+    cells, classes, clusters, total = table.data, table.sum(axis=1), table.sum(axis=0), max(table.sum(), 1)
+    # Each class may also stay unmatched, which takes a column of its own.
+    choices = sp.hstack([table[:, 1:], 1e-9 * sp.eye_array(len(classes))], format="csr")
+    matched = np.floor(choices[min_weight_full_bipartite_matching(choices, maximize=True)].sum())
+
+    joint, first, second = (_entropy(counts / total) for counts in (cells, classes, clusters))
+    both, same_class, same_cluster = ((counts * (counts - 1)).sum() for counts in (cells, classes, clusters))
+    chance = same_class * same_cluster / max(total * (total - 1), 1)
+    spread = (same_class + same_cluster) / 2 - chance
+    return {
+        "accuracy": float(matched / total),
+        "nmi": float(np.clip(2 - 2 * joint / (first + second), 0, 1)) if first + second else 1.0,
+        "ari": float((both - chance) / spread) if spread else 1.0,
+    }
+
+
+def _entropy(shares: np.ndarray) -> float:
+    return float(-(shares[shares > 0] * np.log(shares[shares > 0])).sum())

@@ -1,0 +1,142 @@
+"""The result that users read: write it aside, put it in place, and load it."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import zarr
+
+from mwee_dask.errors import InputError
+from mwee_dask.storage.records import DamagedRunError, Folder
+from mwee_dask.storage.run_folder import RunFolder
+from mwee_dask.storage.stores import create_array, filesystem, is_local, open_array, open_store
+
+if TYPE_CHECKING:
+    import scipy.sparse as sp
+
+#: Values in one chunk of a result's array.
+CHUNK = 2**20
+#: ``labels`` comes last: a run has finished once they are there.
+MEMBERS = ("ids", "confidence", "outlier_score", "truth", "coefficients", "noise_map", "labels")
+
+
+class Staging:
+    """A result that is being written. Tasks may fill whole chunks of its arrays."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+
+    def array(self, name: str) -> zarr.Array:
+        return open_array(open_store(self.folder.location, read_only=False), name)
+
+    def create(
+        self, name: str, shape: tuple[int, ...], dtype: Any, rows: int = CHUNK, **attributes: Any
+    ) -> zarr.Array:
+        store = open_store(self.folder.location, read_only=False)
+        return create_array(
+            store, name, shape, dtype, (min(rows, shape[0]), *shape[1:]), attributes=attributes
+        )
+
+    def write(self, name: str, values: np.ndarray, **attributes: Any) -> None:
+        self.create(name, values.shape, values.dtype, **attributes)[:] = values
+
+    def write_ids(self, count: int, chunks: Iterable[np.ndarray]) -> None:
+        array = None
+        for number, ids in enumerate(chunks):
+            if array is None:
+                array = self.create("ids", (count,), ids.dtype if ids.dtype.kind in "iu" else str)
+            array[number * CHUNK : (number + 1) * CHUNK] = ids
+
+    def create_coefficients(self, shape: tuple[int, int], indptr: np.ndarray) -> None:
+        """A CSR matrix as AnnData stores one, still without its ``data`` and ``indices``."""
+        attributes = {"encoding-type": "csr_matrix", "encoding-version": "0.1.0", "shape": list(shape)}
+        store = open_store(self.folder.location, read_only=False)
+        zarr.create_group(store, path="coefficients", attributes=attributes)
+        self.write("coefficients/indptr", indptr)
+        self.create("coefficients/data", (int(indptr[-1]),), np.float32)
+        self.create("coefficients/indices", (int(indptr[-1]),), np.int32 if shape[1] < 2**31 else np.int64)
+
+    def publish(self, run: RunFolder, attributes: dict[str, Any]) -> None:
+        """Replace the run's result. Wherever this is interrupted, old and new never pass for one result."""
+        fs, staged = filesystem(self.folder.location)
+        root, names = filesystem(run.location)[1], self.folder.names()
+        run.root.remove("labels/zarr.json")
+        run.write_attributes(attributes)
+        for member in MEMBERS:
+            run.root.remove(member)
+            if member in names and is_local(run.location):
+                fs.mv(f"{staged}/{member}", f"{root}/{member}")
+            elif member in names:
+                files = sorted(fs.find(f"{staged}/{member}"), key=lambda file: file.endswith("zarr.json"))
+                for file in files:
+                    fs.cp_file(file, root + file.removeprefix(staged))
+        self.folder.remove()
+
+
+class Run:
+    """A finished run. Arrays are read when first used; ``attrs`` holds its settings and summary."""
+
+    def __init__(self, location: str) -> None:
+        folder = RunFolder(location)
+        self.location, self.attrs = folder.location, folder.attributes()
+        if not folder.has_labels:
+            raise InputError(f"{self.location} has not finished; see mwee-dask status")
+        self._folder, self._store = folder, open_store(self.location, read_only=True)
+
+    def __repr__(self) -> str:
+        return f"<Run {self.location}: {self.attrs['input']['n_samples']:,} samples in {self.n_clusters} clusters>"
+
+    def read(self, member: str, rows: slice = slice(None)) -> np.ndarray:
+        """Some rows of a member, such as ``"labels"`` or ``"coefficients/data"``."""
+        try:
+            return np.asarray(open_array(self._store, member)[rows])
+        except (ValueError, RuntimeError, FileNotFoundError) as error:
+            message = f"{self.location}/{member} is damaged ({error}); submit the job again to repair it"
+            raise DamagedRunError(message) from error
+
+    @property
+    def n_clusters(self) -> int:
+        return self.attrs["n_clusters"]
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return self.read("labels")
+
+    @cached_property
+    def ids(self) -> np.ndarray:
+        return self.read("ids")
+
+    @cached_property
+    def confidence(self) -> np.ndarray:
+        return self.read("confidence")
+
+    @cached_property
+    def outlier_score(self) -> np.ndarray:
+        return self.read("outlier_score")
+
+    @cached_property
+    def truth(self) -> np.ndarray | None:
+        """Numbers of the known classes in ``attrs["truth_names"]``; -1 where ignored."""
+        return self.read("truth") if self._folder.root.exists("truth/zarr.json") else None
+
+    @cached_property
+    def noise_map(self) -> zarr.Array | None:
+        """uint8 ``[n, N]``, not read until it is sliced: 0 for a trusted entry, 255 for one set aside."""
+        return (
+            open_array(self._store, "noise_map") if self._folder.root.exists("noise_map/zarr.json") else None
+        )
+
+    @cached_property
+    def coefficients(self) -> "sp.csr_array":
+        """Row i expresses sample i. Columns are row numbers of the input that the dictionary came from."""
+        import scipy.sparse as sp
+
+        shape = zarr.open_group(self._store, path="coefficients", mode="r").attrs["shape"]
+        parts = (self.read(f"coefficients/{part}") for part in ("data", "indices", "indptr"))
+        return sp.csr_array(tuple(parts), shape=tuple(shape))  # type: ignore[arg-type]
+
+
+def load(location: Any) -> Run:
+    """Open a finished run by path or URL."""
+    return Run(str(location))
