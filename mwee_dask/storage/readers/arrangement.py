@@ -126,7 +126,7 @@ def _others(axis: int, ndim: int) -> tuple[int, ...]:
 def _axes_from_options(
     shape: tuple[int, ...], dims: tuple[str, ...] | None, options: ReadOptions
 ) -> tuple[int, ...]:
-    ndim, found = len(shape), set()
+    ndim, found = len(shape), set[tuple[int, ...]]()
     if options.sample_axis is not None:
         found.add((_axis(options.sample_axis, "--sample-axis", ndim, dims),))
     if options.feature_axis is not None:

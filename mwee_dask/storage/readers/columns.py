@@ -45,7 +45,7 @@ def select(names: Sequence[str], text: str, option: str) -> list[int]:
         if (column := find_column(names, item)) is not None:
             found = [column]
         elif ends := re.fullmatch(r"(-?[0-9]+)?:(-?[0-9]+)?", item):
-            found = list(range(len(names))[slice(*(end and int(end) for end in ends.groups()))])
+            found = list(range(len(names))[int(ends[1] or 0) : int(ends[2] or len(names))])
         else:
             found = [column for column, name in enumerate(names) if fnmatchcase(name, item)]
         if not found:
@@ -79,7 +79,7 @@ def _set_aside(table: TableFile, roles: Roles) -> None:
     if len(lists) > 1:
         choices = [(f"--columns {table.names[column]}", "that one") for column in lists]
         raise AmbiguousInputError("several columns hold lists", choices)
-    features, left_out = [], dict[str, list[str]]()
+    features, left_out = list[int](), dict[str, list[str]]()
     for column in roles.features:
         reason = _reason(table, column, bool(lists), leads=not features)
         if reason == "ids" and roles.id is None:
@@ -142,10 +142,14 @@ def _refuse_suspects(table: TableFile, features: list[int], labelled: bool) -> N
 
 
 def _suspicion(values: np.ndarray, others: list[np.ndarray], labelled: bool) -> str | None:
+    if (values == values[0]).all():
+        # The first class of a sorted table, unless it is one blank pixel among several.
+        alone = not labelled and not any((other == other[0]).all() for other in others)
+        return "its first values are all the same" if alone else None
     if 2 * sum(map(_is_whole, others)) < len(others) + 1:
         return "it has only whole numbers, unlike most others"
-    if len(values) >= 10 and (np.diff(values) > 0).all():
-        return "it rises from row to row"
+    if len(values) >= 10 and (np.diff(values) >= 0).all():
+        return "it never falls from one row to the next"
     distinct, counts = np.unique(values, return_counts=True)
     alike = sum((other.min(), other.max()) == (distinct[0], distinct[-1]) for other in others)
     classes = (

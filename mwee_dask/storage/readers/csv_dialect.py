@@ -205,7 +205,7 @@ def _is_header(first: _Row, below: list[_Row], numeric: list[int], options: Read
         counts = first.cells[columns[0]] in ("0", "1") and (steps[0] == 1).all() and not (steps[1] == 1).all()
         if counts and (len(columns) >= 8 or words or not first.cells[0] or (values[1:] % 1 > 0).any()):
             return True
-        ordered = (steps > 0).all(axis=1) | (steps < 0).all(axis=1)
+        ordered = np.abs(np.sign(steps).sum(axis=1)) == steps.shape[1]
         even = (
             len(columns) >= 4
             and np.allclose(steps[0], steps[0, 0])

@@ -58,7 +58,7 @@ class CsvFile(TableFile):
         self.blank_rows = np.empty(0, np.int64)
 
     def _first_lines(self) -> list[str]:
-        lines, size = [], 0
+        lines, size = list[str](), 0
         with open_text(self.location) as text:
             while (
                 len(lines) < HEAD_ROWS

@@ -5,6 +5,7 @@ import importlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from types import ModuleType
 from typing import IO, Any
 
@@ -23,6 +24,9 @@ class File:
 
     @classmethod
     def of(cls, location: str, info: dict[str, Any]) -> "File":
+        if info.get("islink") and Path(location).exists():  # fsspec gives the link's own time.
+            target = Path(location).stat()
+            info = {"size": target.st_size, "mtime": target.st_mtime}
         version = " ".join(str(info[key]) for key in _VERSION_KEYS if key in info)
         return cls(location, info.get("size") or 0, version)
 
@@ -84,6 +88,8 @@ def blaming(location: str, kind: str = "") -> Iterator[None]:
             raise
         detail = str(error).strip().partition("\n")[0] or type(error).__name__
         cause = f"is truncated, damaged or not {kind}" if kind and not refused else "cannot be read"
+        if isinstance(error, PermissionError) and not is_local(location):
+            cause = "access is denied: check the credentials in the environment"
         raise _blame(InputError(f"{cause} ({detail})"), location) from error
 
 

@@ -6,12 +6,14 @@ from typing import Any
 import zarr
 from zarr.core.sync import collect_aiterator
 
-from mwee_dask.storage.readers.stored import Categories, Stored, Unreadable, sparse_matrix
+from mwee_dask.storage.readers.raw_arrays import RawArray
+from mwee_dask.storage.readers.stored import MB, Categories, Stored, Unreadable, sparse_matrix
 from mwee_dask.storage.readers.zarr_arrays import ZarrArray
-from mwee_dask.storage.stores import METADATA_NAMES, open_store
+from mwee_dask.storage.stores import METADATA_NAMES, filesystem, open_store
 
 #: The member that names AnnData's observations, whatever the file calls it.
 OBS_NAMES = "obs/_index"
+_LITTLE_ENDIAN = {"name": "bytes", "configuration": {"endian": "little"}}
 
 
 def join(*names: str) -> str:
@@ -44,9 +46,28 @@ def zarr_members(location: str) -> dict[str, Stored]:
     return _zarr_members(root, location)
 
 
+def _as_raw(node: zarr.Array, array: ZarrArray, location: str) -> Stored | None:
+    """A large array in one uncompressed chunk, which zarr would load whole for any row of it."""
+    if node.chunks != node.shape or array.nbytes < 16 * MB or array.dtype.kind not in "iuf":
+        return None
+    metadata: dict[str, Any] = node.metadata.to_dict()
+    if "codecs" in metadata:
+        plain = list(metadata["codecs"]) in ([{"name": "bytes"}], [_LITTLE_ENDIAN])
+    else:
+        plain = not metadata["compressor"] and not metadata["filters"] and metadata["order"] == "C"
+    chunk = join(location, node.path, node.metadata.encode_chunk_key((0,) * node.ndim))
+    fs, path = filesystem(chunk)
+    if not (plain and fs.exists(path) and fs.size(path) == array.nbytes):
+        return None
+    raw = RawArray(chunk, 0, array.shape, array.dtype)
+    raw.dims, raw.attrs = array.dims, array.attrs
+    return raw
+
+
 def _zarr_members(node: zarr.Array | zarr.Group, location: str) -> dict[str, Stored]:
     if isinstance(node, zarr.Array):
-        return {"": ZarrArray(node, location)}
+        array = ZarrArray(node, location)
+        return {"": _as_raw(node, array, location) or array}
     listed = node.metadata.consolidated_metadata
     names = listed.metadata if listed else collect_aiterator(node.store.list_dir(node.path))
     members: dict[str, Stored] = {}

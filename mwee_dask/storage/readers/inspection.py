@@ -77,7 +77,7 @@ def _reading(source: BaseInput) -> list[str]:
     rows = [("type", f"{source.dtype}, {access}")]
     rows.append(("ids", some(next(source.ids(3))) + ", ..." if source.names else "row numbers"))
     if truth := source.truth():
-        unlabelled = np.count_nonzero(truth.codes < 0)
+        unlabelled = int(np.count_nonzero(truth.codes < 0))
         rows.append(
             (
                 "truth",

@@ -25,7 +25,6 @@ _FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in _SUFFIXES.items() for su
 _SIGNATURES = {
     b"\x93NUMPY": "npy",
     b"PK\x03\x04": "npz",
-    b"MATLAB 7.3 MAT": "mat73",
     b"MATLAB 5.0 MAT": "mat",
     b"\x89HDF\r\n": "hdf5",
     b"PAR1\x15": "parquet",
@@ -75,6 +74,9 @@ def locate(location: str, exclude: Sequence[str] = (), skip: str | None = None) 
     try:
         info = fs.info(path)
     except FileNotFoundError:
+        bucket = path.partition("/")[0]
+        if "s3" in fs.protocol and not fs.exists(bucket):
+            raise InputError(f"the bucket {bucket} does not exist") from None
         if not glob.has_magic(path):
             raise InputError("no such file or folder") from None
         return _select(location, _matches(location), exclude, skip, picked=True)
@@ -99,9 +101,11 @@ def suffix(name: str) -> str:
 def format_of(file: File) -> str:
     """By the first bytes, else by the name. What is neither known nor binary is a text table."""
     with open_file(file.location) as stream:
-        start = stream.read(32)
+        start = stream.read(520)
     if not start:
         raise InputError("is empty")
+    if start.startswith(b"MATLAB") and start[512:].startswith(b"\x89HDF"):
+        return "mat73"
     named = _FORMAT_OF_SUFFIX.get(suffix(file.location), "csv")
     for signature, cause in _REFUSED.items():
         if start.startswith(signature):

@@ -87,7 +87,7 @@ def _as_stored(X: Any) -> Stored:
     if _is(X, "scipy.sparse", "sparray") or _is(X, "scipy.sparse", "spmatrix"):
         return from_sparse(X) if X.ndim == 2 else InMemory(X.toarray())
     if isinstance(X, np.ma.MaskedArray):
-        return InMemory(X.astype(np.promote_types(X.dtype, np.float32)).filled(np.nan))
+        return InMemory(np.ma.filled(X.astype(np.promote_types(X.dtype, np.float32)), np.nan))
     try:
         values = np.asarray(X)
     except ValueError as error:

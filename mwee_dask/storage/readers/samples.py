@@ -25,7 +25,7 @@ class Decoding:
     def of(cls, stored: Stored, nodata: float | None) -> Self:
         """What ``stored`` declares, with ``nodata`` in place of its own marks if given."""
         attrs, packing = stored.attrs, None
-        declared = [attrs.get(key) for key in ("_FillValue", "missing_value", "nodata", "_NoData")]
+        declared: list[Any] = [attrs.get(key) for key in ("_FillValue", "missing_value", "nodata", "_NoData")]
         marks = [
             mark
             for value in (declared if nodata is None else [nodata])
