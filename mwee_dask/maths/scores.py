@@ -14,18 +14,25 @@ def contingency(truth: np.ndarray, labels: np.ndarray) -> sp.csr_array:
     return table
 
 
+def matching(table: sp.csr_array) -> np.ndarray:
+    """Each class's cluster under the best one-to-one matching of a `contingency` table, or -1."""
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+    # Each class may also stay unmatched, which takes a column of its own.
+    choices = sp.hstack([table[:, 1:], 1e-9 * sp.eye_array(table.shape[0])], format="csr")
+    partners = min_weight_full_bipartite_matching(choices, maximize=True)[1]
+    return np.where(partners < table.shape[1] - 1, partners, -1)
+
+
 def scores(truth: np.ndarray, labels: np.ndarray) -> dict[str, float]:
     """Accuracy under the best one-to-one matching, with -1 wrong; normalised mutual information; ARI.
 
     All three come from one contingency table, which spares importing scikit-learn for a summary.
     """
-    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
-
     table = contingency(truth, labels).astype(np.float64)
     cells, classes, clusters, total = table.data, table.sum(axis=1), table.sum(axis=0), max(table.sum(), 1)
-    # Each class may also stay unmatched, which takes a column of its own.
-    choices = sp.hstack([table[:, 1:], 1e-9 * sp.eye_array(len(classes))], format="csr")
-    matched = np.floor(choices[min_weight_full_bipartite_matching(choices, maximize=True)].sum())
+    partners = matching(table)
+    matched = (table[np.arange(len(classes)), partners + 1] * (partners >= 0)).sum()
 
     joint, first, second = (_entropy(counts / total) for counts in (cells, classes, clusters))
     both, same_class, same_cluster = ((counts * (counts - 1)).sum() for counts in (cells, classes, clusters))

@@ -33,13 +33,18 @@ def by_input_row(coefficients: sp.csr_array, model: Model, columns: int) -> sp.c
     return sp.csr_array(parts, shape=(coefficients.shape[0], columns))
 
 
-def noise_maps(model: Model, samples: np.ndarray, solved: Solved) -> np.ndarray:
-    """uint8 ``[rows, features]``: 0 where the loss gave an entry its full weight, 255 where it gave none."""
+def residuals_of(model: Model, samples: np.ndarray, solved: Solved) -> tuple[np.ndarray, np.ndarray]:
+    """What the coefficients leave of the prepared samples, and the losses' ``observed``."""
     targets, used = model.preparation.apply(samples), np.unique(solved.coefficients.indices)
     residuals = targets.rows
     for atoms in np.array_split(used, 1 + len(used) * model.features // _MAP_VALUES):
         residuals -= solved.coefficients[:, atoms] @ model.files.read(atoms)
-    observed = np.empty((len(samples), 0), bool) if targets.observed is None else targets.observed
+    return residuals, np.empty((len(samples), 0), bool) if targets.observed is None else targets.observed
+
+
+def noise_maps(model: Model, samples: np.ndarray, solved: Solved) -> np.ndarray:
+    """uint8 ``[rows, features]``: 0 where the loss gave an entry its full weight, 255 where it gave none."""
+    residuals, observed = residuals_of(model, samples, solved)
     weights = reweight_block(model.loss, residuals, observed, solved.width.astype(np.float64), False)
     return np.rint(255 * (1 - weights)).astype(np.uint8)
 
