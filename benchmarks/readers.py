@@ -4,8 +4,8 @@
     python benchmarks/readers.py time csv FOLDER
 
 The formats are csv (2 GB), npy (4 GB), images (100,000 PNG files of 96x84) and zarr (2 GB with one
-chunk for each column). Each side runs in a process of its own, with the files in the page cache.
-The baseline holds the whole array in memory; only our side is held to a memory limit.
+chunk for each column). Each side runs in a process of its own. The baseline holds the whole
+array in memory; the peak is our side's resident memory.
 """
 
 import argparse

@@ -1,4 +1,8 @@
-"""Copies of inputs that cannot be read by rows where they are, made in bounded memory."""
+"""Copies of inputs that cannot be read by rows where they are, made in bounded memory.
+
+Chunks are written one at a time. Compressing several at once is little faster, and fragments the
+heap until the process holds as much as it has written.
+"""
 
 import math
 from collections.abc import Callable, Iterable
@@ -9,7 +13,7 @@ from zarr.abc.store import Store
 
 from mwee_dask.errors import InputError
 from mwee_dask.storage.readers.arrangement import Arrangement
-from mwee_dask.storage.readers.stored import MB, Stored, box_shape, grow, tiles, whole
+from mwee_dask.storage.readers.stored import MB, Stored, box_shape, grow, tiles, whole, within
 from mwee_dask.storage.readers.zarr_arrays import ZarrArray
 from mwee_dask.storage.stores import create_array, open_array
 
@@ -42,7 +46,10 @@ def rechunk(stored: Stored, arrangement: Arrangement, store: Store, advance: Cal
     copy = create_array(store, _NAME, shape, dtype, chunks, overwrite=True)
     entries = 0
     for box in tiles(whole(shape), tile):
-        copy[box] = stored.read(box)
+        values = stored.read(box)
+        for part in tiles(box, chunks):
+            copy[part] = values[within(part, box)]
+        del values
         before, entries = entries, entries + math.prod(box_shape(box))
         advance(entries // features - before // features)
 
@@ -57,7 +64,7 @@ def write_rows(
     """Copy consecutive blocks of rows, of any lengths."""
     chunk_rows = min(shape[0], rows_per_chunk(shape[1], dtype))
     copy: zarr.Array = create_array(store, _NAME, shape, dtype, (chunk_rows, shape[1]), overwrite=True)
-    buffer = np.empty((min(shape[0], 4 * chunk_rows), shape[1]), dtype)
+    buffer = np.empty((chunk_rows, shape[1]), dtype)
     written = held = 0
     for block in blocks:
         if written + held + len(block) > shape[0]:

@@ -63,7 +63,7 @@ def require(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise InputError(
-            f'reading this needs {module}: run pip install ".[{extra}]" in a clone of mwee-dask'
+            f'this needs {module}: run pip install ".[{extra}]" in a clone of mwee-dask'
         ) from error
 
 

@@ -206,6 +206,11 @@ def box_shape(box: Box) -> tuple[int, ...]:
     return tuple(part.stop - part.start for part in box)
 
 
+def within(part: Box, box: Box) -> Box:
+    """Where ``part`` lies in an array that holds just ``box``."""
+    return tuple(slice(p.start - b.start, p.stop - b.start) for p, b in zip(part, box, strict=True))
+
+
 def tiles(box: Box, tile: Sequence[int]) -> Iterator[Box]:
     """``box`` cut along the lines of a grid that starts at the origin, in C order."""
     return itertools.product(

@@ -15,7 +15,7 @@ from zarr.core.sync import collect_aiterator, sync
 
 from mwee_dask.errors import InputError
 from mwee_dask.storage.readers.files import blaming, count, some
-from mwee_dask.storage.readers.stored import MB, Box, Stored, box_shape, grow, tiles, whole
+from mwee_dask.storage.readers.stored import MB, Box, Stored, box_shape, grow, tiles, whole, within
 from mwee_dask.storage.stores import MissingChunkError, strict
 
 #: Zarr decodes this many chunks at a time. Large ones are asked for singly, to bound the memory.
@@ -70,8 +70,7 @@ class ZarrArray(Stored):
             return np.asarray(self.array[box])
         values = np.empty(box_shape(box), self.dtype)
         for part in parts:
-            place = tuple(slice(p.start - b.start, p.stop - b.start) for p, b in zip(part, box, strict=True))
-            values[place] = self.array[part]
+            values[within(part, box)] = self.array[part]
         return values
 
     def verify(self, gaps_are_meant: bool, nodata: Sequence[float]) -> list[str]:
