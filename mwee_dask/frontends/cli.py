@@ -1,5 +1,6 @@
 """The ``mwee-dask`` command. Each subcommand imports what it needs, so that ``--help`` is quick."""
 
+import errno
 import json
 import signal
 import sys
@@ -19,7 +20,10 @@ from mwee_dask.storage.read_options import ReadOptions
 
 if TYPE_CHECKING:
     from mwee_dask.job.pipeline import Request
+    from mwee_dask.job.submit import Submission
     from mwee_dask.storage.source import Input
+
+_RESUME = "run the same command again to resume"
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -33,39 +37,47 @@ def cli() -> None:
 @all_of(CLUSTERING, RUNNING, CLUSTER, READING, TUNING)
 def submit(**given: Any) -> None:
     """Cluster INPUT, or run the job in a .toml file. Submitting the same job again resumes it."""
-    values = {name: value for name, value in given.items() if value not in (None, ())}
+    values = _typed(given)
     if values["input"].lower().endswith(".toml"):
-        from mwee_dask.frontends.job_file import read_job_file
+        from mwee_dask.frontends.job_file import overridden, read_job_file
 
-        values = read_job_file(Path(values.pop("input")), submit, generate) | values
+        values = overridden(read_job_file(Path(values.pop("input")), submit, generate), values)
     _require(values, "clusters", "out")
     method, finish, cluster = pick(Method, values), pick(Finish, values), pick(ClusterSettings, values)
     progress = terminal.TerminalProgress(not values.get("no_progress"))
-    if "generate" in values:
-        _generate(values["input"], values["generate"], progress)
-    data = _open(values, progress)
 
     from mwee_dask.job.pipeline import Request
 
-    _run(Request.to_cluster(data, method, finish), values, cluster, progress)
+    if "generate" in values:
+        # Check the job before the data is made, and make none for a dry run.
+        planned = _submission(Request.to_cluster(_stand_in(values), method, finish), values, progress)
+        if values.get("dry_run") and not _exists(values["input"]):
+            progress.say(f"{values['input']} would be generated first")
+            return _run(planned, values, cluster)
+        if not values.get("dry_run"):
+            _generate(values["input"], values["generate"], progress)
+    return _run(
+        _submission(Request.to_cluster(_open(values), method, finish), values, progress), values, cluster
+    )
 
 
 @cli.command()
 @click.argument("run")
 @click.argument("input")
 @all_of(RUNNING, CLUSTER, READING)
-def predict(run: str, **values: Any) -> None:
+def predict(run: str, **given: Any) -> None:
     """Assign the samples in INPUT to the clusters of a finished RUN."""
-    from mwee_dask.job.pipeline import Request
-    from mwee_dask.job.submit import trained_of
+    values = _typed(given)
+    _require(values, "out")
+    cluster = pick(ClusterSettings, values)
+
+    from mwee_dask.job.prediction import prediction, reading_like
     from mwee_dask.storage.result import load
 
-    _require(values, "out")
-    finished, cluster = load(run), pick(ClusterSettings, values)
-    progress = terminal.TerminalProgress(not values["no_progress"])
-    values |= {name: finished.attrs["reading"][name] for name in ("layout", "resize") if values[name] is None}
-    finish = pick(Finish, values | {"clusters": finished.n_clusters})
-    _run(Request.to_predict(_open(values, progress), trained_of(finished), finish), values, cluster, progress)
+    finished, progress = load(run), terminal.TerminalProgress(not values.get("no_progress"))
+    values = reading_like(finished, values["input"], pick(ReadOptions, values)) | values
+    request = prediction(finished, _open(values), bool(values.get("noise_maps")))
+    _run(_submission(request, values, progress), values, cluster)
 
 
 @cli.command()
@@ -135,44 +147,75 @@ def _generate(location: str, values: dict[str, Any], progress: terminal.Terminal
     progress.seconds.clear()
 
 
+def _stand_in(values: dict[str, Any]) -> "Input":
+    """An input of the size and type that a job file would generate, which takes no memory."""
+    import numpy as np
+
+    from mwee_dask.job.synthetic import Recipe
+    from mwee_dask.storage.readers import from_array
+
+    recipe = pick(Recipe, values["generate"])
+    samples = np.broadcast_to(recipe.draw(1)[0].reshape(recipe.sides), (recipe.samples, *recipe.sides))
+    return from_array(samples, ReadOptions(layout=values.get("layout"), nodata=values.get("nodata")))
+
+
+def _exists(location: str) -> bool:
+    from mwee_dask.storage.records import Folder
+
+    return Folder(location).exists()
+
+
+def _typed(given: dict[str, Any]) -> dict[str, Any]:
+    """The options that the user gave."""
+    return {name: value for name, value in given.items() if value not in (None, ())}
+
+
 def _require(values: dict[str, Any], *names: str) -> None:
     for name in names:
         if not values.get(name):
             raise InputError(f"--{name} is required")
 
 
-def _open(values: dict[str, Any], progress: terminal.TerminalProgress) -> "Input":
+def _open(values: dict[str, Any]) -> "Input":
     from mwee_dask.storage.readers import open_input
 
     return open_input(values["input"], pick(ReadOptions, values))
 
 
-def _run(
-    request: "Request", values: dict[str, Any], cluster: ClusterSettings, progress: terminal.TerminalProgress
-) -> None:
+def _submission(
+    request: "Request", values: dict[str, Any], progress: terminal.TerminalProgress
+) -> "Submission":
     from mwee_dask.job.submit import Submission
     from mwee_dask.storage.run_folder import RunFolder
 
-    run, reading = RunFolder(values["out"]), "\n".join([request.data.description, *request.data.notes])
-    submission = Submission(request, pick(ReadOptions, values), run, bool(values.get("force")), progress)
+    run = RunFolder(values["out"])
+    return Submission(request, pick(ReadOptions, values), run, bool(values.get("force")), progress)
+
+
+def _run(submission: "Submission", values: dict[str, Any], cluster: ClusterSettings) -> None:
+    data, say, location = submission.request.data, submission.progress.say, submission.run.location
+    reading = "\n".join([data.description, *data.notes])
     if values.get("dry_run"):
         plan = submission.plan(cluster)
-        progress.say(reading)
+        say(reading)
         click.echo(json.dumps(plan) if values.get("json") else terminal.plan_text(plan))
         return
-    result = submission.execute(
-        cluster, lambda plan: progress.say(f"{reading}\n{terminal.dictionary_line(plan)}")
-    )
+    try:
+        result = submission.execute(cluster, lambda plan: say(f"{reading}\n{terminal.dictionary_line(plan)}"))
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise JobError(f"{location}: {error.strerror}; make room, and {_RESUME}") from error
+        raise
     click.echo(
-        json.dumps(result | {"run": run.location})
+        json.dumps(result | {"run": location})
         if values.get("json")
-        else terminal.summary_text(result, run.location)
+        else terminal.summary_text(result, location)
     )
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Turn each expected failure into one line and its exit status."""
-    signal.signal(signal.SIGTERM, _terminate)
+    usual = signal.signal(signal.SIGTERM, _terminate)
     message, code = "", 0
     try:
         code = cli.main(arguments, "mwee-dask", standalone_mode=False) or 0
@@ -180,17 +223,27 @@ def main(arguments: list[str] | None = None) -> None:
         click.echo(error.format_message(), err=True)
         code = 2
     except click.ClickException as error:
-        message, code = " ".join(error.format_message().split()), 2
+        message, code = error.format_message(), 2
     except InputError as error:
         message, code = str(error), 2
     except (JobError, OSError) as error:
-        message, code = str(error), 1
+        message, code = str(error) or type(error).__name__, 1
+    except MemoryError as error:
+        message, code = f"out of memory. {error}", 1
+    except _Terminated:
+        message, code = f"terminated; {_RESUME}", 1
     except (click.Abort, KeyboardInterrupt):
-        message, code = "interrupted; submit the job again to resume it", 130
+        message, code = f"interrupted; {_RESUME}", 130
+    finally:
+        signal.signal(signal.SIGTERM, usual)
     if message:
-        click.echo(f"error: {message}", err=True)
+        click.echo(f"error: {' '.join(line.strip() for line in message.splitlines())}", err=True)
     sys.exit(code)
 
 
+class _Terminated(SystemExit):
+    """Not an `Exception`, which code that handles a bad file would swallow."""
+
+
 def _terminate(*_: object) -> None:
-    raise JobError("terminated; submit the job again to resume it")
+    raise _Terminated(1)

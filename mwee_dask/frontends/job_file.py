@@ -2,6 +2,7 @@
 
 import difflib
 import tomllib
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,11 @@ import click
 
 from mwee_dask.errors import InputError
 from mwee_dask.frontends.cluster_options import CLUSTER_PATHS
+from mwee_dask.job.cluster_settings import ClusterSettings
+
+_RUNNING = {"scheduler", "scheduler_file"}
+_LOCAL = {"workers", "threads", "memory_limit"}
+_FOR_ANY_CLUSTER = {"worker_timeout"}
 
 
 def read_job_file(path: Path, submit: click.Command, generate: click.Command) -> dict[str, Any]:
@@ -23,6 +29,8 @@ def read_job_file(path: Path, submit: click.Command, generate: click.Command) ->
     values = _checked(path, table | sections.get("cluster", {}), submit)
     if "generate" in sections:
         values["generate"] = _checked(path, sections["generate"], generate)
+        if "out" in values["generate"]:
+            raise InputError(f"{path}: unknown key out in [generate]; the data goes to the job's input")
     if "input" not in values:
         raise InputError(f"{path} has no input")
 
@@ -36,6 +44,15 @@ def read_job_file(path: Path, submit: click.Command, generate: click.Command) ->
     return values
 
 
+def overridden(from_file: dict[str, Any], typed: dict[str, Any]) -> dict[str, Any]:
+    """Typed options win. Naming a running cluster sets aside the one in the file, and the other way round."""
+    if _RUNNING & typed.keys():
+        dropped = {field.name for field in fields(ClusterSettings)} - _FOR_ANY_CLUSTER
+    else:
+        dropped = _RUNNING if _LOCAL & typed.keys() else set()
+    return {name: value for name, value in from_file.items() if name not in dropped} | typed
+
+
 def _checked(path: Path, table: dict[str, Any], command: click.Command) -> dict[str, Any]:
     options, values = {str(option.name): option for option in command.params}, {}
     for key, value in table.items():
@@ -43,7 +60,10 @@ def _checked(path: Path, table: dict[str, Any], command: click.Command) -> dict[
         if name not in options:
             hint = "".join(f"; did you mean {near}?" for near in difflib.get_close_matches(name, options, 1))
             raise InputError(f"{path}: unknown key {key}{hint}")
-        option, parts = options[name], [str(part) for part in (value if isinstance(value, list) else [value])]
+        option, listed = options[name], value if isinstance(value, list) else [value]
+        if name in values or not listed or any(isinstance(part, dict | list) for part in listed):
+            raise InputError(f"{path}: {key} {'is given twice' if name in values else 'needs a plain value'}")
+        parts = [str(part) for part in listed]
         try:
             values[name] = (
                 tuple(parts) if option.multiple else option.type.convert(",".join(parts), option, None)

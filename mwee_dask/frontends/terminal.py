@@ -35,24 +35,25 @@ class TerminalProgress(Progress):
 
 def dictionary_line(plan: dict[str, Any]) -> str:
     found = plan["dictionary"]
-    what = {"full": "full, {:,} samples", "exemplars": "{:,} exemplars", "trained": "the run's {:,} atoms"}[
-        found["kind"]
-    ]
-    return f"dictionary: {what.format(found['atoms'])}, {size(found['bytes'])}, {'streamed' if found['streamed'] else 'held in memory'}"
+    kinds = {"full": "full, {:,} samples", "exemplars": "{:,} exemplars", "trained": "the run's {:,} atoms"}
+    place = "streamed" if found["streamed"] else "held in memory"
+    return f"dictionary: {kinds[found['kind']].format(found['atoms'])}, {size(found['bytes'])}, {place}"
 
 
 def plan_text(plan: dict[str, Any]) -> str:
     memory, storage = plan["memory"], plan["storage"]
     stages = [f"{stage['name']:<12}{stage['tasks']:>7,}{stage['stored']:>9,}" for stage in plan["stages"]]
+    copy = f", and at most {size(storage['temporary'])} for a temporary copy of the input"
+    touched = any(stage["name"] == "compare" for stage in plan["stages"])
     return "\n".join([
         f"{'stage':<12}{'tasks':>7}{'reused':>9}",
         *stages,
+        *["the input's files have changed: blocks are reused only if its values have not"] * touched,
         dictionary_line(plan),
         f"blocks: {plan['block_rows']:,} samples each, solved {memory['batch_rows']:,} at a time",
-        f"workers: {plan['workers']:,}, with {plan['threads']:,} threads in all",
-        f"memory: a projected peak of {size(memory['projected_peak'])} in each worker, of {size(memory['limit'])}",
-        f"storage: about {size(storage['kept'])}"
-        + (f", and at most {size(storage['temporary'])} for a temporary copy of the input" if storage["temporary"] else ""),
+        f"workers: {plan['workers']:,}; threads in all: {plan['threads']:,}",
+        f"memory: each worker peaks at about {size(memory['projected_peak'])}, of {size(memory['limit'])}",
+        f"storage: about {size(storage['kept'])}{copy * bool(storage['temporary'])}",
     ])  # fmt: skip
 
 
@@ -67,8 +68,7 @@ def summary_text(result: dict[str, Any], location: str) -> str:
         "clusters": f"{len(sizes):,}, of sizes {listed}{', ...' if len(sizes) > _LISTED_CLUSTERS else ''}",
         "count": _count_text(cut["count"]) if "count" in cut else None,
         "cut": cut.get("name"),
-        "outliers": cut.get("set_aside")
-        and f"{cut['set_aside']:,} atoms were left out of the cut, then labelled",
+        "outliers": cut.get("set_aside") and f"{cut['set_aside']:,} left out of the cut, then labelled",
         "label -1": result["unclustered"]
         and f"{result['unclustered']:,} samples are zero, constant or wholly missing",
         "missing": result["missing_entries"] and f"{result['missing_entries']:,} entries had no weight",
@@ -96,6 +96,8 @@ def _count_text(count: dict[str, Any]) -> str:
 def status_text(report: dict[str, Any]) -> str:
     if report["state"] == "finished":
         return f"{'state':<10}finished\n{summary_text(report['result'], report['run'])}"
+    if report["state"] == "damaged":
+        return f"{'state':<12}damaged: its labels cannot be read; submit the job again to repair it"
     advice = "; submit the job again to resume it" if report["state"] == "stopped" else ""
     lines = [f"{'state':<12}{report['state']} in stage {report['stage']}{advice}"]
     lines += [

@@ -1,12 +1,15 @@
 """The stages in order. The command line and the estimator both run this."""
 
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from mwee_dask.errors import InputError
+from mwee_dask.job.applicable import refuse_unused
 from mwee_dask.job.context import Job, needs_of
 from mwee_dask.job.executor import Executor, one_blas_thread
 from mwee_dask.job.grid import Grid
@@ -17,14 +20,14 @@ from mwee_dask.job.settings import Finish, Method
 from mwee_dask.job.stages.assign import Assigned, assign_all
 from mwee_dask.job.stages.atoms import make_dictionary
 from mwee_dask.job.stages.choose import choose
+from mwee_dask.job.stages.copy import copy_of
 from mwee_dask.job.stages.cut import make_cut
 from mwee_dask.job.stages.driver import Driver
 from mwee_dask.job.stages.solve import solve_all
-from mwee_dask.job.stages.survey import survey
+from mwee_dask.job.stages.survey import Surveyed, survey
 from mwee_dask.layout import Layout
 from mwee_dask.storage.records import Folder
-from mwee_dask.storage.source import Input, Samples
-from mwee_dask.storage.stores import open_store
+from mwee_dask.storage.source import Input
 
 #: What reading our own copy of an input takes besides its result.
 _COPY_DECODE_BYTES = 32 * 10**6
@@ -55,6 +58,7 @@ class Request:
     @classmethod
     def to_cluster(cls, data: Input, method: Method, finish: Finish) -> "Request":
         finish.bounds(data.n_samples)
+        refuse_unused(method, data.layout)
         return cls(data, data.layout, method.resolved(data.layout), finish)
 
     @classmethod
@@ -85,46 +89,46 @@ class Outcome:
     summary: dict[str, Any]
 
 
-def readable_samples(
-    data: Input, work: Folder, executor: Executor, progress: Progress, fresh: bool
-) -> Samples:
-    """The input itself if tasks can read it well, or else a copy among the working files."""
-    if data.direct and (executor.in_process or not data.direct.in_memory):
-        return data.direct
-    if not fresh and work.exists("input/finished"):
-        return data.open_copy(open_store((work / "input/rows").location, read_only=True))
-    with progress.stage("copy", data.n_samples) as advance:
-        work.remove("input")
-        samples = data.copy_to(open_store((work / "input/rows").location, read_only=False), advance)
-        work.write("input/finished", b"")
-    return samples
+@contextmanager
+def driving(
+    request: Request, grid: Grid, work: Folder, executor: Executor, progress: Progress, stamp: str = ""
+) -> Iterator[Driver]:
+    """A driver whose workers can all read the samples and write the working files.
 
-
-def run_stages(
-    request: Request, grid: Grid, work: Folder, executor: Executor, progress: Progress, compare: bool = False
-) -> Outcome:
-    """Do whatever is not stored yet. With ``compare``, first make sure that the input is as it was."""
-    samples, trained = readable_samples(request.data, work, executor, progress, compare), request.trained
-    source = trained.work if trained else work
-    job = Job(
-        samples, request.layout, request.method, grid, request.needs(grid), work, source, uuid.uuid4().hex
-    )
-    driver = Driver(job, executor, progress)
+    A copy of the input that was made under the same ``stamp`` is used again.
+    """
+    samples = request.data.direct
+    if not samples or (samples.in_memory and not executor.in_process):
+        samples = copy_of(request.data, stamp, work / "input", progress)
+    source, needs = request.trained.work if request.trained else work, request.needs(grid)
+    job = Job(samples, request.layout, request.method, grid, needs, work, source, uuid.uuid4().hex)
     executor.check(job)
     with one_blas_thread():
-        fingerprint, missing = survey(driver, compare)
-        if not trained:
-            choose(driver, impute=missing > 0)
-            progress.say(_describe(model_of(job), request.method))
-            make_dictionary(driver)
-        counts, model, evidence = solve_all(driver), model_of(job), {}
-        if not trained:
-            cut = make_cut(driver, request.finish)
-            trained, evidence = (
-                Trained(work, request.layout, model.store_cut(cut), grid.samples),
-                cut.evidence,
-            )
-        assigned = assign_all(driver, trained.cut)
+        yield Driver(job, executor, progress)
+
+
+def run_stages(request: Request, grid: Grid, work: Folder, executor: Executor, progress: Progress) -> Outcome:
+    """Do whatever is not stored yet."""
+    with driving(request, grid, work, executor, progress) as driver:
+        return run_surveyed(request, driver, survey(driver))
+
+
+def run_surveyed(request: Request, driver: Driver, surveyed: Surveyed) -> Outcome:
+    """The stages after the survey."""
+    job, grid, trained, progress = driver.job, driver.job.grid, request.trained, driver.progress
+    fingerprint, missing = surveyed
+    if not trained:
+        choose(driver, impute=missing > 0)
+        progress.say(_describe(model_of(job), request.method))
+        make_dictionary(driver)
+    counts, model, evidence = solve_all(driver), model_of(job), {}
+    if not trained:
+        cut = make_cut(driver, request.finish)
+        trained, evidence = (
+            Trained(job.work, request.layout, model.store_cut(cut), grid.samples),
+            cut.evidence,
+        )
+    assigned = assign_all(driver, trained.cut)
 
     clusters, atoms = int(model.load_cut(trained.cut).labels.max()) + 1, len(model.atom_rows)
     sizes = sum(

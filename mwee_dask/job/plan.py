@@ -12,17 +12,25 @@ from mwee_dask.storage.records import Folder
 _USUAL_LINKS = 16
 
 
-def make_plan(request: Request, grid: Grid, workers: list[Worker], work: Folder) -> dict[str, Any]:
-    """Raises `InputError`, with the numbers and the remedy, if the job does not fit a worker."""
+def make_plan(
+    request: Request, grid: Grid, workers: list[Worker], work: Folder, touched: bool
+) -> dict[str, Any]:
+    """Raises `InputError`, with the numbers and the remedy, if the job does not fit a worker.
+
+    ``touched`` says that the input's files are not as they were when ``work`` was stored.
+    """
     needs, n = request.needs(grid), grid.samples
     fits = {worker: batching(needs, worker) for worker in set(workers)}
     tightest = min(fits, key=lambda worker: worker.memory / worker.threads)
     tasks = {"survey": grid.blocks, "choose": 1, "dictionary": grid.pieces, "solve": grid.blocks, "cut": 1}
     if request.trained:
         tasks = {"survey": grid.blocks, "solve": grid.blocks}
+    if touched:
+        tasks = {"compare": grid.blocks} | tasks
     if not request.data.direct:
         tasks = {"copy": 1} | tasks
-    stored = stored_tasks(work)
+    stored = stored_tasks(work) | {"choose": int(work.exists("choices.npz"))}
+    stored["copy"] = int(work.exists("input/finished") and not touched)
     links = _USUAL_LINKS if request.method.penalty == "l1" else min(needs.working_set, 512)
     kept = (
         n * (16 * links + 50)

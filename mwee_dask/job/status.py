@@ -4,7 +4,8 @@ from typing import Any
 
 from mwee_dask.job.grid import Grid
 from mwee_dask.storage.lock import holder
-from mwee_dask.storage.records import Folder
+from mwee_dask.storage.records import DamagedRunError, Folder
+from mwee_dask.storage.result import CHUNK, Run
 from mwee_dask.storage.run_folder import RunFolder
 
 
@@ -18,29 +19,37 @@ def stored_tasks(work: Folder) -> dict[str, int]:
 
 
 def status(location: str) -> dict[str, Any]:
-    """``state`` is running, stopped or finished. ``result`` is the finished result that the run holds, if any."""
+    """``state`` is running, stopped, damaged or finished. ``result`` describes the labels, if any."""
     run = RunFolder(location)
-    attributes, driver = run.attributes(), holder(run.work / "lock")
-    latest, finished = attributes.get("latest"), run.has_labels
-    stage = latest["stage"] if latest else "start"
-    if stage == "finished" and not finished:
+    # In this order, so that a driver which finishes meanwhile is not taken for a dead one.
+    driver, attributes = holder(run.work / "lock"), run.attributes()
+    stage, has_labels = attributes.get("stage", "start"), run.has_labels
+    state = "running" if driver else "stopped"
+    if stage == "finished" and not has_labels:
         stage = "write"
-    report = {
+    elif stage == "finished":
+        state = "finished" if _labels_are_sound(Run(location)) else "damaged"
+    return {
         "run": run.location,
-        "state": "finished" if stage == "finished" else "running" if driver else "stopped",
+        "state": state,
         "stage": stage,
-        "tasks": {},
-        "result": attributes if finished else None,
+        "tasks": _tasks(run, attributes["jobs"][-1]) if attributes.get("jobs") else {},
+        "result": attributes if has_labels and state != "damaged" else None,
     }
-    if latest:
-        job = attributes["jobs"][latest["job"]]
-        grid, stored = Grid(**job["grid"]), stored_tasks(run.work / latest["job"])
-        totals = {
-            "survey": grid.blocks,
-            "dictionary": 0 if job["identity"]["run"] else grid.pieces,
-            "solve": grid.blocks,
-        }
-        report["tasks"] = {
-            name: {"stored": stored[name], "total": total} for name, total in totals.items() if total
-        }
-    return report
+
+
+def _tasks(run: RunFolder, job: dict[str, Any]) -> dict[str, dict[str, int]]:
+    grid, stored = Grid(**job["grid"]), stored_tasks(run.work / job["name"])
+    totals = {"survey": grid.blocks, "dictionary": grid.pieces, "solve": grid.blocks}
+    if "trained" in job["identity"]:
+        del totals["dictionary"]
+    return {name: {"stored": stored[name], "total": total} for name, total in totals.items()}
+
+
+def _labels_are_sound(run: Run) -> bool:
+    try:
+        for start in range(0, run.attrs["input"]["n_samples"], 8 * CHUNK):
+            run.read("labels", slice(start, start + 8 * CHUNK))
+    except DamagedRunError:
+        return False
+    return True

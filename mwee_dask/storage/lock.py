@@ -9,6 +9,7 @@ import os
 import socket
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Self
 
@@ -32,13 +33,14 @@ def _host() -> str:
 
 
 def _latest(folder: Folder) -> tuple[int, dict[str, Any] | None]:
-    """The highest lock's number, and its content: None if it was released, empty if it is being written."""
+    """The highest lock's number, and its owner: None if it was released, empty if it cannot be read."""
     number = max((int(name) for name in folder.names() if name.isdigit()), default=0)
     try:
-        return number, json.loads(folder.read(str(number)))
+        owner = json.loads(folder.read(str(number)))
+        return number, owner and {key: owner[key] for key in ("host", "pid", "started", "beat")}
     except FileNotFoundError:
         return number, None
-    except ValueError:
+    except (ValueError, KeyError, TypeError):
         return number, {}
 
 
@@ -63,8 +65,10 @@ def holder(folder: Folder) -> dict[str, Any] | None:
 
 
 class RunLock:
-    def __init__(self, folder: Folder) -> None:
-        self._folder, self._stop = folder, threading.Event()
+    """Raises `JobError` on entry if a live driver holds it. ``say`` is told before any wait."""
+
+    def __init__(self, folder: Folder, say: Callable[[str], None] = lambda text: None) -> None:
+        self._folder, self._say, self._stop = folder, say, threading.Event()
         self._owner = {"host": _host(), "pid": os.getpid(), "started": psutil.Process().create_time()}
         self._heart = threading.Thread(target=self._beat, daemon=True)
 
@@ -79,6 +83,9 @@ class RunLock:
             fs.pipe_file(f"{path}/{self._number}", self._content(), mode="create")
         except FileExistsError:
             raise self._taken(_latest(self._folder)[1] or {}) from None
+        except OSError:
+            self._folder.remove(str(self._number))  # A full disk leaves it empty.
+            raise
         self._folder.remove(str(number - 1))
         self._heart.start()
         return self
@@ -98,6 +105,8 @@ class RunLock:
 
     def _is_alive(self, number: int, owner: dict[str, Any]) -> bool:
         alive = _alive_here(owner)
+        if alive is None:
+            self._say(f"waiting up to {LEASE_SECONDS:g} s to see whether an earlier submit is still at work")
         # Clocks of different hosts cannot be compared, so watch for a heartbeat.
         deadline = time.monotonic() + LEASE_SECONDS
         while alive is None and time.monotonic() < deadline:

@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import uuid
-import zipfile
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,8 @@ from mwee_dask.errors import JobError
 from mwee_dask.storage.stores import filesystem, is_local
 
 Record = dict[str, np.ndarray]
+#: The end of a record: the length of its zip comment, and the comment.
+_SEAL_BYTES = 10
 
 
 class DamagedRunError(JobError):
@@ -82,19 +84,31 @@ class Folder:
             else:
                 fs.rm(path, recursive=True)
 
+    def remove_partial_files(self, *, nested: bool) -> None:
+        """What a killed `write` left behind."""
+        if is_local(self.location):
+            for path in Path(self.location).glob(f"{'**/' * nested}*.{'[0-9a-f]' * 32}.partial"):
+                path.unlink(missing_ok=True)
+
     def put(self, name: str, **arrays: Any) -> None:
-        """Store arrays as an ``.npz`` file, in which each has a CRC-32."""
+        """Store arrays as an ``.npz`` file, whose zip comment is the CRC-32 of all before it."""
         buffer = io.BytesIO()
         np.savez(buffer, **arrays)
+        buffer.seek(-2, io.SEEK_END)
+        buffer.write(_seal(buffer.getbuffer()[:-2]))
         self.write(f"{name}.npz", buffer.getbuffer())
 
     def get(self, name: str, *members: str) -> Record:
         """The arrays of `put`, or only some of them."""
         try:
-            with np.load(io.BytesIO(self.read(f"{name}.npz"))) as stored:
-                return {member: stored[member] for member in members or stored.files}
-        except (FileNotFoundError, zipfile.BadZipFile, EOFError, KeyError, ValueError, RuntimeError) as error:
+            content = self.read(f"{name}.npz")
+        except (FileNotFoundError, NotADirectoryError) as error:
             raise self.damaged(f"{name}.npz") from error
+        # Zip's own checksums cover neither its directory nor a member that is read only in part.
+        if content[-_SEAL_BYTES:] != _seal(memoryview(content)[:-_SEAL_BYTES]):
+            raise self.damaged(f"{name}.npz")
+        with np.load(io.BytesIO(content)) as stored:
+            return {member: stored[member] for member in members or stored.files}
 
     def find(self, name: str) -> Record | None:
         """Like `get`, but None where the work has to be done again."""
@@ -107,6 +121,10 @@ class Folder:
         return DamagedRunError(
             f"{self.location}/{name} is missing or damaged; submit the job again to repair it"
         )
+
+
+def _seal(content: memoryview) -> bytes:
+    return b"\x08\x00%08x" % zlib.crc32(content)
 
 
 def as_json(value: Any) -> np.ndarray:

@@ -1,15 +1,17 @@
 """The result that users read: write it aside, put it in place, and load it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import zarr
 
 from mwee_dask.errors import InputError
-from mwee_dask.storage.records import DamagedRunError, Folder
-from mwee_dask.storage.run_folder import RunFolder
+from mwee_dask.storage.records import Folder
+from mwee_dask.storage.run_folder import ATTRIBUTE_FILES, RunFolder
 from mwee_dask.storage.stores import create_array, filesystem, is_local, open_array, open_store
 
 if TYPE_CHECKING:
@@ -59,19 +61,25 @@ class Staging:
 
     def publish(self, run: RunFolder, attributes: dict[str, Any]) -> None:
         """Replace the run's result. Wherever this is interrupted, old and new never pass for one result."""
-        fs, staged = filesystem(self.folder.location)
-        root, names = filesystem(run.location)[1], self.folder.names()
+        # Everything is written first, so that a full disk stops it before the old result is touched.
+        RunFolder(self.folder.location).write_attributes(attributes)
+        names = self.folder.names()
         run.root.remove("labels/zarr.json")
-        run.write_attributes(attributes)
+        for name in ATTRIBUTE_FILES:
+            self._move(name, run.root)
         for member in MEMBERS:
             run.root.remove(member)
-            if member in names and is_local(run.location):
-                fs.mv(f"{staged}/{member}", f"{root}/{member}")
-            elif member in names:
-                files = sorted(fs.find(f"{staged}/{member}"), key=lambda file: file.endswith("zarr.json"))
-                for file in files:
-                    fs.cp_file(file, root + file.removeprefix(staged))
+            if member in names:
+                self._move(member, run.root)
         self.folder.remove()
+
+    def _move(self, name: str, target: Folder) -> None:
+        (fs, old), new = filesystem((self.folder / name).location), filesystem((target / name).location)[1]
+        if is_local(target.location):
+            Path(old).replace(new)
+            return
+        for file in sorted(fs.find(old), key=lambda file: file.endswith("zarr.json")):
+            fs.cp_file(file, new + file.removeprefix(old))
 
 
 class Run:
@@ -85,15 +93,33 @@ class Run:
         self._folder, self._store = folder, open_store(self.location, read_only=True)
 
     def __repr__(self) -> str:
-        return f"<Run {self.location}: {self.attrs['input']['n_samples']:,} samples in {self.n_clusters} clusters>"
+        return (
+            f"<Run {self.location}: {self.attrs['input']['n_samples']:,} samples, {self.n_clusters} clusters>"
+        )
 
     def read(self, member: str, rows: slice = slice(None)) -> np.ndarray:
         """Some rows of a member, such as ``"labels"`` or ``"coefficients/data"``."""
+        array = self._open(member)
+        with self._blaming(member):
+            return np.asarray(array[rows])
+
+    def _open(self, member: str) -> zarr.Array:
+        n = self.attrs["input"]["n_samples"]
+        length = n + 1 if member == "coefficients/indptr" else n
+        if member in ("coefficients/data", "coefficients/indices"):
+            length = self.attrs["convergence"]["coefficients"]
+        with self._blaming(member):
+            array = open_array(self._store, member)
+            if array.shape[0] != length:  # Metadata has no checksum.
+                raise ValueError(f"it has {array.shape[0]:,} rows, not {length:,}")
+            return array
+
+    @contextmanager
+    def _blaming(self, member: str) -> Iterator[None]:
         try:
-            return np.asarray(open_array(self._store, member)[rows])
-        except (ValueError, RuntimeError, FileNotFoundError) as error:
-            message = f"{self.location}/{member} is damaged ({error}); submit the job again to repair it"
-            raise DamagedRunError(message) from error
+            yield
+        except (ValueError, TypeError, LookupError, RuntimeError, FileNotFoundError) as error:
+            raise self._folder.root.damaged(member) from error
 
     @property
     def n_clusters(self) -> int:
@@ -118,23 +144,21 @@ class Run:
     @cached_property
     def truth(self) -> np.ndarray | None:
         """Numbers of the known classes in ``attrs["truth_names"]``; -1 where ignored."""
-        return self.read("truth") if self._folder.root.exists("truth/zarr.json") else None
+        return self.read("truth") if self.attrs["truth_names"] else None
 
     @cached_property
     def noise_map(self) -> zarr.Array | None:
         """uint8 ``[n, N]``, not read until it is sliced: 0 for a trusted entry, 255 for one set aside."""
-        return (
-            open_array(self._store, "noise_map") if self._folder.root.exists("noise_map/zarr.json") else None
-        )
+        return self._open("noise_map") if self.attrs["settings"]["noise_maps"] else None
 
     @cached_property
     def coefficients(self) -> "sp.csr_array":
         """Row i expresses sample i. Columns are row numbers of the input that the dictionary came from."""
         import scipy.sparse as sp
 
-        shape = zarr.open_group(self._store, path="coefficients", mode="r").attrs["shape"]
+        shape = self.attrs["input"]["n_samples"], self.attrs["model"]["samples"]
         parts = (self.read(f"coefficients/{part}") for part in ("data", "indices", "indptr"))
-        return sp.csr_array(tuple(parts), shape=tuple(shape))  # type: ignore[arg-type]
+        return sp.csr_array(tuple(parts), shape=shape)  # type: ignore[arg-type]
 
 
 def load(location: Any) -> Run:

@@ -2,8 +2,7 @@
 
 import hashlib
 import zlib
-from functools import partial, update_wrapper
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,47 +16,62 @@ class ChangedInputError(InputError):
 
 
 class Surveyed(NamedTuple):
-    digest: int
+    fingerprint: str
+    #: The number of missing entries.
     missing: int
-    #: The first infinite entry's row and column.
-    infinite: tuple[int, int] | None = None
 
 
-def survey_block(job: Job, block: int, compare: bool = False) -> Surveyed:
-    stored = job.work.find(f"survey/{block}")
-    known = stored and Surveyed(int(stored["digest"]), int(stored["missing"]))
-    del stored
-    if known and not compare:
-        return known
+def _read_block(job: Job, block: int) -> dict[str, Any]:
+    """The block's record or, if it has an infinite entry, only the first one's row and column."""
     rows, pool = job.grid.rows(block), job.grid.pool_rows(job.method.seed)
     pool, kept, digest, missing = pool[(pool >= rows.start) & (pool < rows.stop)], [], 0, 0
     for start, samples in job.batches(rows):
         samples = np.ascontiguousarray(samples)
         if samples.dtype.kind == "f" and not np.isfinite(samples).all():
-            if len(places := np.argwhere(np.isinf(samples))):
-                return Surveyed(0, 0, (start + int(places[0, 0]), int(places[0, 1])))
+            if (infinite := np.isinf(samples)).any():
+                row, column = divmod(int(infinite.argmax()), samples.shape[1])
+                return {"digest": -1, "infinite": (start + row, column)}
             missing += int(np.count_nonzero(np.isnan(samples)))
         digest = zlib.crc32(samples.reshape(-1).view(np.uint8).data, digest)
         kept.append(samples[pool[(pool >= start) & (pool < start + len(samples))] - start])
-    if compare and (not known or known.digest != digest):
-        raise ChangedInputError(f"the input has changed, in rows {rows.start:,} to {rows.stop - 1:,}")
-    if not known:
-        job.work.put(
-            f"survey/{block}", digest=digest, missing=missing, rows=pool, samples=np.concatenate(kept)
+    return {"digest": digest, "missing": missing, "rows": pool, "samples": np.concatenate(kept)}
+
+
+def survey_block(job: Job, block: int) -> dict[str, Any]:
+    if not (record := job.work.find(f"survey/{block}")):
+        record = _read_block(job, block)
+        if "infinite" in record:
+            return record
+        job.work.put(f"survey/{block}", **record)
+    return {key: int(record[key]) for key in ("digest", "missing")}
+
+
+def compare_block(job: Job, block: int) -> tuple[int, bool]:
+    """The block's digest now, and whether another one is stored. It writes nothing."""
+    digest, stored = _read_block(job, block)["digest"], job.work.find(f"survey/{block}")
+    return digest, bool(stored and stored["digest"] != digest)
+
+
+def _fingerprint(digests: list[int]) -> str:
+    return hashlib.sha256(np.array(digests, "<i8").tobytes()).hexdigest()[:32]
+
+
+def survey(driver: Driver) -> Surveyed:
+    found = driver.stage("survey", survey_block, range(driver.job.grid.blocks))
+    for row, column in (block["infinite"] for block in found if "infinite" in block):
+        raise InputError(
+            f"row {row}, column {column} is infinite (counting from 0); use NaN if it is missing"
         )
-    return Surveyed(digest, missing)
+    return Surveyed(
+        _fingerprint([block["digest"] for block in found]), sum(block["missing"] for block in found)
+    )
 
 
-def survey(driver: Driver, compare: bool) -> tuple[str, int]:
-    """The input's fingerprint and its number of missing entries. With ``compare``, it must be as stored."""
-    task = update_wrapper(partial(survey_block, compare=compare), survey_block)
-    found = driver.stage("survey", task, range(driver.job.grid.blocks))
-    for block in found:
-        if block.infinite:
-            raise InputError(
-                "row {}, column {} is infinite (counting from 0); use NaN if it is missing".format(
-                    *block.infinite
-                )
-            )
-    digests = np.array([block.digest for block in found], "<u4")
-    return hashlib.sha256(digests.tobytes()).hexdigest()[:32], sum(block.missing for block in found)
+def compare(driver: Driver, fingerprint: str) -> None:
+    """Read the input again, and raise `ChangedInputError` unless it has this fingerprint."""
+    grid = driver.job.grid
+    found = driver.stage("compare", compare_block, range(grid.blocks))
+    if _fingerprint([digest for digest, _ in found]) != fingerprint:
+        changed = [grid.rows(block) for block, (_, differs) in enumerate(found) if differs]
+        where = f" within rows {changed[0].start:,} to {changed[-1].stop - 1:,}" if changed else ""
+        raise ChangedInputError(f"the input has changed{where}")
