@@ -1,34 +1,32 @@
 """Start a cluster, or connect to a running one."""
 
+import json
 import logging
+import ssl
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
-import dask
 from dask.utils import parse_bytes
-from distributed import Client, LocalCluster
+from distributed import Client, Security
 from distributed.system import MEMORY_LIMIT
+from distributed.utils import silence_logging_cmgr
 
 from mwee_dask.errors import InputError, JobError
 from mwee_dask.job.cluster_settings import ClusterSettings
 from mwee_dask.job.dask_executor import DaskExecutor
 from mwee_dask.job.executor import cores
+from mwee_dask.job.local_cluster import local_cluster
 from mwee_dask.job.memory import Worker
 
-_CONFIG = {
-    # Tasks size their own batches, and leave Dask nothing to spill. A paused worker would never resume.
-    "distributed.worker.memory.target": False,
-    "distributed.worker.memory.spill": False,
-    "distributed.worker.memory.pause": False,
-    "distributed.worker.profile.enabled": False,
-    # Dask's default trims the heap after each large temporary, which slows NumPy several times over.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
-}
+#: Long enough for a scheduler that was started just before the job.
+_CONNECT_SECONDS = 5
 
 
 def planned_workers(settings: ClusterSettings) -> list[Worker] | None:
     """The workers that `connect` would start, or None for a running cluster."""
-    if settings.scheduler or settings.scheduler_file:
+    if settings.is_running:
         return None
     if not (settings.workers or settings.memory_limit):
         return [Worker(MEMORY_LIMIT, settings.threads or cores())]
@@ -44,28 +42,84 @@ def planned_workers(settings: ClusterSettings) -> list[Worker] | None:
 
 @contextmanager
 def connect(settings: ClusterSettings) -> Iterator[DaskExecutor]:
-    workers, processes = planned_workers(settings), bool(settings.workers or settings.memory_limit)
+    workers, patience = planned_workers(settings), settings.worker_timeout
     with ExitStack() as stack:
+        # Dask logs every failure with a traceback. We name the cause in one line.
+        stack.enter_context(silence_logging_cmgr(logging.CRITICAL + 1))
         if workers is None:
-            try:
-                client = Client(
-                    settings.scheduler, scheduler_file=settings.scheduler_file, set_as_default=False
-                )
-            except OSError as error:
-                raise JobError(f"cannot reach the scheduler: {error}") from error
+            yield DaskExecutor(stack.enter_context(_running_cluster(settings)), patience=patience)
+        elif settings.slurm:
+            from mwee_dask.job.slurm import slurm_cluster
+
+            client, jobs = stack.enter_context(slurm_cluster(settings, workers))
+            yield DaskExecutor(client, patience=patience, supply=jobs.replenish)
         else:
-            stack.enter_context(dask.config.set(_CONFIG))
-            cluster = LocalCluster(
-                n_workers=len(workers),
-                threads_per_worker=workers[0].threads,
-                memory_limit=workers[0].memory,
-                processes=processes,
-                protocol="tcp://",
-                host="127.0.0.1",
-                dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
-                silence_logs=logging.ERROR,
-            )
-            client = Client(stack.enter_context(cluster), set_as_default=False)
-        stack.enter_context(client)
-        yield DaskExecutor(client, patience=settings.worker_timeout)
+            processes = bool(settings.workers or settings.memory_limit)
+            client = stack.enter_context(local_cluster(workers, processes))
+            yield DaskExecutor(client, patience=patience, in_process=not processes, local=True)
+
+
+@contextmanager
+def _running_cluster(settings: ClusterSettings) -> Iterator[Client]:
+    address, security = (
+        settings.scheduler or _address_in(Path(str(settings.scheduler_file))),
+        _security(settings),
+    )
+    if "://" not in address:
+        address = f"{'tls' if security.tls_client_cert else 'tcp'}://{address}"
+    encrypted = address.startswith(("tls:", "wss:"))
+    if encrypted and not security.tls_client_cert:
+        raise InputError(f"{address} needs a certificate: give --tls-ca-file, --tls-cert and --tls-key")
+    if security.require_encryption and not encrypted:
+        raise InputError(f"{address} is not encrypted; with a certificate the address starts with tls://")
+    try:
+        client = Client(address, security=security, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except ValueError as error:
+        raise InputError(
+            f"{address} is not a scheduler's address, such as tcp://host:8786: {error}"
+        ) from error
+    except OSError as error:
+        cause = error.__cause__ or error
+        if "refused" in str(cause).lower():
+            raise JobError(f"cannot reach the scheduler at {address}: nothing listens there") from error
+        hint = "it may not accept this certificate" if encrypted else "if it demands TLS, give --tls-cert"
+        raise JobError(f"cannot reach the scheduler at {address} ({cause or 'no answer'}); {hint}") from error
+    try:
+        yield client
+    finally:
+        with suppress(OSError):  # A scheduler that is gone cannot say goodbye.
+            client.close(timeout=2)
+
+
+def _address_in(file: Path) -> str:
+    deadline = time.monotonic() + _CONNECT_SECONDS
+    while True:
+        try:
+            return str(json.loads(file.read_bytes())["address"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            if time.monotonic() > deadline:
+                cause = getattr(error, "strerror", "it holds no scheduler's address")
+                raise InputError(f"cannot use the scheduler file {file}: {cause}") from error
+        time.sleep(0.1)
+
+
+def _security(settings: ClusterSettings) -> Security:
+    """The given certificate, or else whatever Dask's own configuration says."""
+    if not settings.tls_cert:
+        return Security()
+    files = {
+        "tls_ca_file": settings.tls_ca_file,
+        "tls_client_cert": settings.tls_cert,
+        "tls_client_key": settings.tls_key,
+    }
+    for file in files.values():
+        if file and "-----BEGIN" in file:
+            raise InputError("the TLS options take the names of files, not their contents")
+        if file and not Path(file).is_file():
+            raise InputError(f"{file} does not exist")
+    security = Security(require_encryption=True, **files)
+    try:
+        security.get_connection_args("client")
+    except ssl.SSLError as error:
+        raise InputError(f"the TLS files are not PEM certificates with a matching key: {error}") from error
+    return security

@@ -1,108 +1,179 @@
-"""Tasks on a Dask cluster."""
+"""Tasks on a Dask cluster.
 
-import time
-import uuid
+The driver names the worker for each task. That keeps tasks off workers that cannot do the job, and
+lets it repeat those of a worker that has paused or frozen, for which Dask would wait.
+"""
+
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent import futures
 from contextlib import suppress
-from dataclasses import replace
-from itertools import islice
+from queue import Empty, SimpleQueue
 from typing import Any
 
-from distributed import Client, KilledWorker, get_worker, wait
-from distributed.system import MEMORY_LIMIT
+from distributed import Client, KilledWorker
 
 from mwee_dask import __version__
-from mwee_dask.errors import InputError, JobError
+from mwee_dask.errors import JobError
+from mwee_dask.job import worker
 from mwee_dask.job.context import Job
-from mwee_dask.job.executor import Executor, Item, Result, one_blas_thread
-from mwee_dask.job.memory import Worker, peak_memory
-from mwee_dask.job.model import forget_model
+from mwee_dask.job.executor import Executor, Item, Result
+from mwee_dask.job.memory import BASE, Worker
+from mwee_dask.job.roster import Roster, Supply, UnfitError, log
+
+#: A task that has been running on this many workers as they died is taken to be the cause.
+_DEATHS = 4
 
 
-def _perform(task: Callable[[Job, Item], Result], job: Job, item: Item) -> tuple[Result, int]:
-    here = get_worker()
-    one_blas_thread()
-    worker = Worker(here.memory_manager.memory_limit or MEMORY_LIMIT, here.state.nthreads)
-    return task(replace(job, worker=worker), item), peak_memory()
+class _Stage:
+    """Numbered tasks, each run until it has one result."""
 
+    def __init__(self, roster: Roster, name: str, count: int, call: Callable[[int], bytes]) -> None:
+        self._roster, self._name, self._call = roster, name, call
+        self._fresh = deque(range(count))
+        #: Started and without a result, and those of them that no ready worker has.
+        self._open: set[int] = set()
+        self._again: deque[int] = deque()
+        #: Each worker's tasks, oldest first.
+        self._given: dict[str, dict[futures.Future, int]] = {}
+        self._ended: SimpleQueue[tuple[str, futures.Future]] = SimpleQueue()
+        self._deaths: Counter[int] = Counter()
+        self._threads = 0
 
-def _inspect(job: Job, version: str) -> str | None:
-    """What keeps this worker from doing the job."""
-    if version != __version__:
-        return f"has mwee-dask {__version__}, not {version}"
-    if not job.work.exists(f"checks/{job.session}"):
-        return f"cannot see the run at {job.work.location}"
-    try:
-        job.work.write(f"checks/{uuid.uuid4().hex}", b"")
-    except OSError as error:
-        return f"cannot write the run: {error}"
-    try:
-        job.samples.read(0, 1)
-    except (OSError, InputError, JobError) as error:
-        return f"cannot read the input: {error}"
-    return None
+    def results(self) -> Iterator[tuple[int, Any]]:
+        try:
+            self._deal()
+            while self._open or self._fresh:
+                if self._roster.is_due():
+                    self._review()
+                try:
+                    address, future = self._ended.get(timeout=0.05)
+                except Empty:
+                    continue
+                number = self._given.get(address, {}).pop(future, None)
+                if number is None or number not in self._open:
+                    continue
+                try:
+                    result = future.result()
+                except (KilledWorker, futures.CancelledError):
+                    self._roster.check_connection()
+                    self._blame(number)
+                    continue
+                self._open.remove(number)
+                self._fill(address, ahead=True)
+                yield number, result
+        finally:
+            for given in self._given.values():
+                for future in given:
+                    future.cancel()
+
+    def _review(self) -> None:
+        before = self._roster.present
+        self._roster.look()
+        for address in self._given.keys() - self._roster.present.keys():
+            if lost := self._given.pop(address):
+                log.warning("lost worker %s; its tasks will run again", address)
+            for future in lost:
+                future.cancel()
+            for number in self._open.intersection(list(lost.values())[: before[address].threads]):
+                self._blame(number)
+        held = {number for address in self._roster.ready for number in self._given.get(address, {}).values()}
+        self._again = deque(sorted(self._open - held))
+        self._deal()
+
+    def _blame(self, number: int) -> None:
+        self._deaths[number] += 1
+        if self._deaths[number] >= _DEATHS:
+            raise JobError(
+                f"{_DEATHS} workers died in the same task of {self._name}; "
+                "see their logs, and raise --memory-limit or their wall time"
+            )
+
+    def _deal(self) -> None:
+        self._threads = sum(ready.threads for ready in self._roster.ready.values())
+        for ahead in (False, True):
+            for address in self._roster.ready:
+                self._fill(address, ahead)
+
+    def _fill(self, address: str, ahead: bool) -> None:
+        """A task for each thread. One more hides the round trip, but near the end would hold others up."""
+        if address not in self._roster.ready:
+            return
+        given, threads = self._given.setdefault(address, {}), self._roster.ready[address].threads
+        while self._again or self._fresh:
+            if len(given) >= threads + (ahead and len(self._fresh) > self._threads):
+                return
+            if not self._again:
+                self._open.add(number := self._fresh.popleft())
+            elif (number := self._again.popleft()) not in self._open:
+                continue
+            future = self._roster.start(self._name, self._call(number), address)
+            given[future] = number
+            future.add_done_callback(lambda ended: self._ended.put((address, ended)))
 
 
 class DaskExecutor(Executor):
-    def __init__(self, client: Client, *, patience: float = 60, in_process: bool = False) -> None:
-        self._client, self._patience, self.in_process = client, patience, in_process
+    """``local`` workers were started here for this job, and so need no check and no tidying."""
+
+    def __init__(
+        self,
+        client: Client,
+        *,
+        patience: float = 60,
+        in_process: bool = False,
+        local: bool = False,
+        supply: Supply | None = None,
+    ) -> None:
+        self._roster, self.in_process, self._local = Roster(client, patience, supply), in_process, local
+        self._fit: list[Worker] = []
         self._peak = 0
 
-    def _infos(self) -> dict[str, dict[str, Any]]:
-        return self._client.scheduler_info(n_workers=-1)["workers"]
-
     def workers(self) -> list[Worker]:
-        deadline = time.monotonic() + self._patience
-        while not (infos := self._infos()):
-            if time.monotonic() > deadline:
-                raise JobError(f"the cluster has had no workers for {self._patience:g} s")
-            time.sleep(0.1)
-        return [Worker(info["memory_limit"] or MEMORY_LIMIT, info["nthreads"]) for info in infos.values()]
+        """Those fit for the job. Until one is checked: the roomiest, which decide whether it can be done."""
+        if self._fit:
+            return self._fit
+        self._roster.wait_for(lambda: self._roster.present)
+        present = self._roster.present.values()
+        roomiest = max(present, key=lambda one: (one.memory - BASE) / one.threads)
+        return [one for one in present if one == roomiest]
 
     def check(self, job: Job) -> None:
-        if self.in_process:
-            return
-        job.work.write(f"checks/{job.session}", b"")
-        try:
-            faults = self._client.run(_inspect, job, __version__)
-        finally:
+        """Wait for one fit worker. The others, and any that join later, are checked alongside the job."""
+        if not self._local:
             job.work.remove("checks")
-        for address, fault in faults.items():
-            if fault:
-                raise JobError(f"worker {address} {fault}")
+            job.work.write(f"checks/{job.session}", b"")
+            self._roster.examine(
+                worker.sealed(worker.fault, __version__, worker.packed(job, self.in_process))
+            )
+        try:
+            self._roster.wait_for(lambda: self._roster.ready)
+        except UnfitError:
+            job.samples.read(0, 1)  # If this fails too, the input is at fault.
+            raise
 
     def run(
         self, task: Callable[[Job, Item], Result], job: Job, items: Iterable[Item]
     ) -> Iterator[tuple[Item, Result]]:
-        waiting, running, looked = iter(items), {}, -float("inf")
-        try:
-            while True:
-                if time.monotonic() > looked + 2:
-                    looked, slots = time.monotonic(), 2 + 2 * sum(worker.threads for worker in self.workers())
-                for item in islice(waiting, max(0, slots - len(running))):
-                    key = f"{task.__name__}-{uuid.uuid4().hex}"
-                    running[self._client.submit(_perform, task, job, item, key=key)] = item
-                if not running:
-                    return
-                done = []
-                with suppress(TimeoutError), self._client.as_current():
-                    done = wait(list(running), timeout=1, return_when="FIRST_COMPLETED").done
-                for future in done:
-                    result, peak = future.result()
-                    self._peak = max(self._peak, peak)
-                    yield running.pop(future), result
-        except KilledWorker as error:
-            raise JobError(
-                f"workers keep dying in {task.__name__}; see their logs, or raise --memory-limit"
-            ) from error
-        finally:
-            for future in running:
-                future.release()
+        listed, packed = list(items), worker.packed(job, self.in_process)
+
+        def call(number: int) -> bytes:
+            return worker.sealed(worker.perform, task, packed, listed[number])
+
+        for number, (result, peak) in _Stage(self._roster, task.__name__, len(listed), call).results():
+            self._peak = max(self._peak, peak)
+            self._fit = list(self._roster.ready.values()) or self._fit
+            yield listed[number], result
 
     def release(self, job: Job) -> None:
-        super().release(job)
-        if not self.in_process:
-            self._client.run(forget_model, job.session, on_error="ignore")
+        worker.forget(job.session)
+        if self._local:
+            return
+        with suppress(JobError, OSError):  # The job is done, whatever has become of the cluster.
+            job.work.remove("checks")
+            call = worker.sealed(worker.forget, job.session)
+            started = [self._roster.start("forget", call, address) for address in self._roster.ready]
+            for future in futures.wait(started, timeout=2).not_done:
+                future.cancel()
 
     def peak_memory(self) -> int:
         return self._peak

@@ -1,7 +1,9 @@
 """Locations, and zarr stores that never pass off a lost chunk as zeros."""
 
 import os
+import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,10 @@ from zarr.storage import FsspecStore, LocalStore, WrapperStore
 from mwee_dask.errors import InputError, JobError
 
 METADATA_NAMES = frozenset({"zarr.json", ".zarray", ".zgroup", ".zattrs", ".zmetadata"})
+#: A password before the host, or a signature or token in the query.
+_SECRET = re.compile(
+    r"://[^/@:]*:(?!\d+/)[^@]*@|[?&][\w-]*(?:sig|signature|token|key|password|secret)=", re.I
+)
 
 
 class MissingChunkError(JobError):
@@ -35,17 +41,33 @@ def is_local(location: str) -> bool:
     return split_protocol(location)[0] in (None, "file", "local")
 
 
+def _is_s3(location: str) -> bool:
+    return split_protocol(location)[0] in ("s3", "s3a")
+
+
 def absolute(location: str) -> str:
     """A path or URL that means the same in every working directory."""
     if not is_local(location):
+        if _SECRET.search(location):
+            raise InputError(
+                "a URL holds a password, token or signature, which would be stored in the run; "
+                "give credentials in the environment"
+            )
         return location.rstrip("/")
     return os.path.abspath(Path(split_protocol(location)[1]).expanduser())  # noqa: PTH100 (keeps links)
 
 
 def filesystem(location: str) -> tuple[AbstractFileSystem, str]:
     """The file system that holds ``location``, and the path in it. Credentials come from the environment."""
+    location = absolute(location)
     try:
-        return url_to_fs(absolute(location), use_listings_cache=False)
+        if _is_s3(location):
+            from mwee_dask.storage import s3
+
+            return s3.open_url(location)
+        return url_to_fs(location, use_listings_cache=False)
+    except InputError:
+        raise
     except ImportError as error:
         remedy = 'run pip install ".[s3]" in a clone of mwee-dask' if location.startswith("s3") else error
         raise InputError(f"{location}: this kind of URL needs another package: {remedy}") from error
@@ -53,11 +75,33 @@ def filesystem(location: str) -> tuple[AbstractFileSystem, str]:
         raise InputError(f"{location}: {error}") from error
 
 
+class _RemoteStore(FsspecStore):
+    location: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Only the URL: a file system would take along any credentials in fsspec's configuration."""
+        return partial(open_store, read_only=self.read_only), (self.location,)
+
+    def __repr__(self) -> str:
+        return self.location
+
+    def with_read_only(self, read_only: bool = False) -> Any:
+        return open_store(self.location, read_only=read_only)
+
+
 def open_store(location: str, *, read_only: bool) -> Store:
     if is_local(location):
         return LocalStore(absolute(location), read_only=read_only)
-    filesystem(location)  # Names a missing package or an unknown protocol.
-    return FsspecStore.from_url(absolute(location), {"use_listings_cache": False}, read_only=read_only)
+    path = filesystem(location)[1]  # Names a missing package, an unknown protocol or a wrong secret.
+    store: Any
+    if _is_s3(location):
+        from mwee_dask.storage import s3
+
+        store = _RemoteStore(s3.client(asynchronous=True), read_only, path)
+    else:
+        store = _RemoteStore.from_url(absolute(location), {"use_listings_cache": False}, read_only=read_only)
+    store.location = absolute(location)
+    return store
 
 
 class _StrictStore(WrapperStore[Store]):
