@@ -4,6 +4,7 @@ import io
 import json
 import os
 import shutil
+import threading
 import uuid
 import zlib
 from contextlib import suppress
@@ -19,6 +20,8 @@ from mwee_dask.storage.stores import filesystem, is_local
 Record = dict[str, np.ndarray]
 #: The end of a record: the length of its zip comment, and the comment.
 _SEAL_BYTES = 10
+#: NumPy parses headers with ``ast``, which Python 3.11 cannot run in two threads at once.
+_PARSING = threading.Lock()
 
 
 class DamagedRunError(JobError):
@@ -107,7 +110,7 @@ class Folder:
         # Zip's own checksums cover neither its directory nor a member that is read only in part.
         if content[-_SEAL_BYTES:] != _seal(memoryview(content)[:-_SEAL_BYTES]):
             raise self.damaged(f"{name}.npz")
-        with np.load(io.BytesIO(content)) as stored:
+        with _PARSING, np.load(io.BytesIO(content)) as stored:
             return {member: stored[member] for member in members or stored.files}
 
     def find(self, name: str) -> Record | None:
