@@ -51,8 +51,8 @@ class AtomFiles:
         return out
 
     def _fill(self, name: str, starts: list[int], targets: list[np.ndarray]) -> None:
-        fs, path = filesystem(f"{self.folder.location}/{name}")
         if is_local(self.folder.location):
+            path = filesystem(f"{self.folder.location}/{name}")[1]
             with open(path, "rb") as file:  # noqa: PTH123
                 for start, target in zip(starts, targets, strict=True):
                     file.seek(start)
@@ -60,7 +60,9 @@ class AtomFiles:
                         raise EOFError
             return
         # One request costs more than the bytes in between.
-        content = np.frombuffer(fs.cat_file(path, starts[0], starts[-1] + len(targets[-1])), np.uint8)
+        content = np.frombuffer(
+            self.folder.read_range(name, starts[0], starts[-1] + len(targets[-1])), np.uint8
+        )
         if len(content) != starts[-1] + len(targets[-1]) - starts[0]:
             raise EOFError
         for start, target in zip(starts, targets, strict=True):

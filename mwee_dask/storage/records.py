@@ -55,6 +55,10 @@ class Folder:
         fs, path = filesystem(f"{self.location}/{name}")
         return fs.cat_file(path)
 
+    def read_range(self, name: str, start: int, stop: int) -> bytes | memoryview:
+        fs, path = filesystem(f"{self.location}/{name}")
+        return fs.cat_file(path, start, stop)
+
     def exists(self, name: str = "") -> bool:
         fs, path = filesystem(f"{self.location}/{name}")
         return fs.exists(path)
