@@ -57,7 +57,7 @@ class Folder:
 
     def read_range(self, name: str, start: int, stop: int) -> bytes | memoryview:
         fs, path = filesystem(f"{self.location}/{name}")
-        return fs.cat_file(path, start, stop)
+        return fs.cat_file(path, start=start, end=stop)
 
     def exists(self, name: str = "") -> bool:
         fs, path = filesystem(f"{self.location}/{name}")
