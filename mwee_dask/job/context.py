@@ -15,6 +15,8 @@ from mwee_dask.maths.penalties import make_penalty
 from mwee_dask.storage.records import Folder
 from mwee_dask.storage.source import Samples
 
+_UNLIMITED = Worker(2**62, 1)
+
 
 @dataclass(frozen=True)
 class Job:
@@ -29,7 +31,7 @@ class Job:
     #: Different for each submit, so that workers keep nothing from an earlier one.
     session: str
     #: The process that runs the task. The executor fills it in.
-    worker: Worker = Worker(2**62, 1)
+    worker: Worker = _UNLIMITED
 
     @cached_property
     def batching(self) -> Batching:

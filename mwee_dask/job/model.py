@@ -18,7 +18,8 @@ from mwee_dask.maths.noise import NoiseModel
 from mwee_dask.maths.penalties import make_penalty
 from mwee_dask.maths.penalties.base import Penalty
 from mwee_dask.maths.preparation import Preparation
-from mwee_dask.maths.subspaces import Subspaces, sketch
+from mwee_dask.maths.sketches import sketch
+from mwee_dask.maths.subspaces import Subspaces
 from mwee_dask.storage.atom_files import AtomFiles
 from mwee_dask.storage.records import Folder, as_json, from_json
 

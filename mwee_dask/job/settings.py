@@ -107,7 +107,7 @@ class Method(_Checked):
     def resolved(self, layout: Layout) -> "Method":
         """With what the method and the layout imply filled in. What is still open is the pilot's to choose."""
         tracks, name = layout.kind == "tracks", "mwee" if self.method == "auto" else self.method
-        implied = {"affine": tracks} | ({"noise": "none"} if tracks else {}) | METHODS[name]
+        implied: dict[str, Any] = {"affine": tracks} | ({"noise": "none"} if tracks else {}) | METHODS[name]
         if tracks and self.method == "auto" and self.penalty in (None, "ridge"):
             implied |= _FOR_TRACKS
         if self.kernel_width or self.width_rule != "median":

@@ -25,11 +25,11 @@ def sample_scores(
     """Each sample's confidence and outlier score, both from 0 to 1.
 
     The first is the share of its coefficients' weight that lies in its own cluster. The second is the
-    share of its energy that they leave unexplained, where atoms that were set aside explain nothing.
+    share of its energy that they leave unexplained, where atoms count only as far as they are trusted.
     """
     rows = np.repeat(np.arange(len(labels)), np.diff(coefficients.indptr))
     weights, used = np.abs(coefficients.data), cut.labels[coefficients.indices]
     total = np.maximum(np.bincount(rows, weights, len(labels)), 1e-30)
     confidence = np.bincount(rows, weights * (used == labels[rows]), len(labels)) / total
-    trusted = np.bincount(rows, weights * (used >= 0), len(labels)) / total
+    trusted = np.bincount(rows, weights * cut.trust[coefficients.indices], len(labels)) / total
     return confidence.astype(np.float32), (1 - explained * trusted).astype(np.float32)

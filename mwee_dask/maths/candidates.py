@@ -1,48 +1,63 @@
 """Make several cuts of the affinity, and choose one without labels."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
 
 from mwee_dask.maths.kmeans import kmeans
 from mwee_dask.maths.linkage import Hierarchy, Quality, polish
-from mwee_dask.maths.spectral import embed, unit_rows
+from mwee_dask.maths.sketches import unit_rows
+from mwee_dask.maths.spectral import embed
 from mwee_dask.maths.subspaces import SubspaceResidual, Subspaces, refit
 
 #: The affinity is built twice, from these powers of |Z|. The soft one averages over noisy links;
 #: the sharp one keeps to the strongest, which suits densely sampled, curved clusters.
 POWERS = (0.5, 1.5)
 _EXTRA_VECTORS = (0, 3, 8)
-MODULARITY, CLOSENESS = 3.0, 0.05
-
-
-@dataclass
-class Candidate:
-    name: str
-    labels: np.ndarray
-    quality: Quality
-    #: Lower is better: the subspace residual, less the modularity, plus the closest pair's closeness.
-    score: float = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.score = CLOSENESS * np.log(self.quality.closeness + 0.01) - MODULARITY * self.quality.modularity
+#: A candidate's score is its subspace residual plus these multiples of two measures of the graph.
+_MODULARITY, _LOG_CLOSENESS = -3.0, 0.06
+#: No residual makes up for a graph score that is worse by this much.
+_HOPELESS = 0.5
 
 
 @dataclass(frozen=True)
 class Choice:
-    best: Candidate
+    name: str
+    labels: np.ndarray
     subspaces: Subspaces
     #: Whether the subspaces label samples better than their links do.
     refitted: bool
     eigenvalues: np.ndarray
+    #: Each candidate's score, by name. Lower is better.
     scores: dict[str, float]
 
 
 def spectral_labels(vectors: np.ndarray, clusters: int, rng: np.random.Generator) -> np.ndarray:
     """k-means on unit rows. A large embedding gets fewer restarts."""
     restarts = 3 if vectors.size * clusters < 2e7 else 1
-    return np.unique(kmeans(unit_rows(vectors), clusters, rng, restarts), return_inverse=True)[1]
+    return in_order(kmeans(unit_rows(vectors), clusters, rng, restarts))
+
+
+def in_order(labels: np.ndarray) -> np.ndarray:
+    """The same clusters, numbered from 0 in the order in which they first appear."""
+    firsts, labels = np.unique(labels, return_index=True, return_inverse=True)[1:]
+    return np.argsort(np.argsort(firsts))[labels]
+
+
+def _candidates(
+    graphs: list[sp.csr_array], clusters: int, regularisation: float, rng: np.random.Generator
+) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Each candidate's name and labels, with the eigenvalues of its graph."""
+    for tone, graph in zip(("soft", "sharp"), graphs, strict=True):
+        values, vectors = embed(
+            graph, min(graph.shape[0], clusters + _EXTRA_VECTORS[-1]), regularisation, rng
+        )
+        for extra in _EXTRA_VECTORS:
+            labels = spectral_labels(vectors[:, : clusters + extra], clusters, rng)
+            yield f"{clusters + extra} eigenvectors, {tone}", polish(graph, labels), values
+        yield f"average linkage, {tone}", polish(graph, Hierarchy(graph).cut(clusters)), values
 
 
 def best_cut(
@@ -54,53 +69,51 @@ def best_cut(
     rng: np.random.Generator,
 ) -> Choice:
     """Cut the soft and the sharp graph. ``sketches`` hold the data of the nodes ``probe``."""
-    soft, size = graphs[0], graphs[0].shape[0]
-    found: dict[bytes, Candidate] = {}
 
-    def offer(name: str, graph: sp.csr_array, labels: np.ndarray) -> Candidate:
-        labels = polish(graph, labels)
-        firsts, labels = np.unique(labels, return_index=True, return_inverse=True)[1:]
-        labels = np.argsort(np.argsort(firsts))[labels]
-        return found.setdefault(labels.tobytes(), Candidate(name, labels, Quality(soft, labels)))
+    def graph_score(labels: np.ndarray) -> float:
+        soft, sharp = (Quality(graph, labels) for graph in graphs)
+        lacking = clusters - len(np.unique(labels))
+        return (
+            _MODULARITY * soft.modularity
+            + _LOG_CLOSENESS * np.log(sharp.closeness + 0.01)
+            + 100 * abs(lacking)
+        )
 
+    found: dict[str, np.ndarray] = {}
     spectra = []
-    for tone, graph in zip(("soft", "sharp"), graphs, strict=True):
-        values, vectors = embed(graph, min(size, clusters + _EXTRA_VECTORS[-1]), regularisation, rng)
+    for name, labels, values in _candidates(graphs, clusters, regularisation, rng):
         spectra.append(values)
-        for extra in _EXTRA_VECTORS:
-            labels = spectral_labels(vectors[:, : clusters + extra], clusters, rng)
-            made = offer(f"{clusters + extra} eigenvectors, {tone}", graph, labels)
+        labels = in_order(labels)
+        if not any(np.array_equal(labels, other) for other in found.values()):
+            found[name] = labels
             # Clusters that leak far less than any further split would are the only good cut.
-            if made.labels.max() + 1 == clusters and made.quality.conductance < 0.02 * (1 - values[-1]) ** 2:
-                break
-        else:
-            offer(f"average linkage, {tone}", graph, Hierarchy(graph).cut(clusters))
-            continue
-        break
+            if labels.max() + 1 == clusters < len(values):
+                leak = Quality(graphs[0], labels).worst_conductance
+                if leak < 0.1 * (values[clusters - 1] - values[clusters]) or leak < 1e-6:
+                    break
 
-    residual = SubspaceResidual(sketches, clusters)
-    ranked = sorted(found.values(), key=lambda made: (made.labels.max() + 1 != clusters, made.score))
-    ranked = [made for made in ranked[:5] if made.labels.max() == ranked[0].labels.max()]
-    for made in ranked:
-        made.score += residual(made.labels[probe])
-    best = min(ranked, key=lambda made: made.score)
+    residual, scores = (
+        SubspaceResidual(sketches, clusters),
+        {name: graph_score(found[name]) for name in found},
+    )
+    bar = min(scores.values()) + _HOPELESS
+    scores = {name: score + residual(found[name][probe]) for name, score in scores.items() if score <= bar}
+    name = plain = min(scores, key=scores.__getitem__)
 
     # Subspaces that intersect mix their links, yet fit their own samples far better than the others.
-    labels, subspaces = best.labels.copy(), None
-    for _ in range(3):
-        moved, fitted = refit(sketches, labels[probe])
-        subspaces = subspaces or fitted
-        if len(np.unique(moved)) < clusters or np.array_equal(moved, labels[probe]):
+    labels = found[name]
+    moved, subspaces = refit(sketches, labels[probe])
+    while not np.array_equal(moved, labels[probe]):
+        tried = labels.copy()
+        tried[probe] = moved
+        score = graph_score(tried) + residual(moved)
+        gain = scores[name] - score
+        if gain <= 0:
             break
-        labels[probe] = moved
-        made = Candidate(
-            best.name.removesuffix(", refitted") + ", refitted", labels.copy(), Quality(soft, labels)
-        )
-        made.score += residual(moved)
-        if made.score >= best.score:
+        name, labels = f"{plain}, refitted", tried
+        scores[name] = score
+        if gain < 0.02:
             break
-        best, subspaces = made, fitted
-        ranked.append(made)
-    assert subspaces is not None
-    scores = {made.name: round(float(made.score), 4) for made in ranked}
-    return Choice(best, subspaces, best.name.endswith("refitted"), spectra[0], scores)
+        moved, subspaces = refit(sketches, labels[probe])
+    scores = {key: round(float(score), 4) for key, score in sorted(scores.items(), key=lambda item: item[1])}
+    return Choice(name, labels, subspaces, name != plain, spectra[0], scores)

@@ -1,7 +1,7 @@
 """How hot loops are compiled. ``NUMBA_DISABLE_JIT=1`` runs the same code as plain NumPy."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 
@@ -13,7 +13,7 @@ _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 def compiled(function: Function) -> Function:
     """Compile without the GIL, and keep the machine code beside the package or in the user's cache."""
-    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    options: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No writable folder at all: compile in each process.

@@ -9,14 +9,14 @@ import scipy.sparse as sp
 
 from mwee_dask.maths.candidates import Choice, best_cut, spectral_labels
 from mwee_dask.maths.cluster_count import count_clusters
-from mwee_dask.maths.linkage import components
-from mwee_dask.maths.spectral import embed, orthonormal_columns
+from mwee_dask.maths.linkage import Quality, components, spread
+from mwee_dask.maths.outliers import SUSPECT, typicality
+from mwee_dask.maths.spectral import embed
 from mwee_dask.maths.subspaces import Subspaces, refit
 
 #: The cut looks at the data of this many atoms, or of 12 for each cluster if that is more.
 PROBE = 4096
-#: An atom is suspect if the others explain less than this much of what they explain of a typical atom.
-_SUSPECT = 0.4
+#: More suspects than this share are a part of the data, not outliers.
 _MOST_SUSPECTS = 0.2
 
 #: Gives the sketches of the atoms with these ascending numbers.
@@ -25,11 +25,13 @@ Sketcher = Callable[[np.ndarray], np.ndarray]
 
 @dataclass(frozen=True)
 class Cut:
-    #: For each atom; -1 for one that was set aside as an outlier.
+    #: For each atom; -1 for one that the cut did not reach.
     labels: np.ndarray
     #: The atoms whose label is final. The others, and all other samples, follow their links or, if
     #: ``refitted``, the subspaces.
     settled: np.ndarray
+    #: From 1 for a typical atom down to 0 for one in a group of outliers.
+    trust: np.ndarray
     subspaces: Subspaces
     refitted: bool = False
     evidence: dict[str, Any] = field(default_factory=dict)
@@ -43,7 +45,9 @@ def given_cut(labels: np.ndarray, sketcher: Sketcher, rng: np.random.Generator, 
     """A cut with these labels for the atoms, of which some may be -1."""
     known = np.flatnonzero(labels >= 0)
     probe = known[probe_atoms(len(known), labels.max() + 1, rng)]
-    return Cut(labels, labels >= 0, refit(sketcher(probe), labels[probe])[1], evidence=evidence)
+    return Cut(
+        labels, labels >= 0, np.ones(len(labels)), refit(sketcher(probe), labels[probe])[1], evidence=evidence
+    )
 
 
 def plain_cut(
@@ -69,60 +73,41 @@ def guarded_cut(
     """
     size, clusters = len(explained), bounds[0]
     probe = probe_atoms(size, bounds[1], rng)
-    sketches, evidence = sketcher(probe), {}
+    sketches = sketcher(probe)
+    evidence: dict[str, Any] = {}
     if bounds[0] < bounds[1]:
         joined = _connect(graphs[:1], sketcher, probe, sketches, bounds[1])[0]
         evidence["count"] = count_clusters(joined, *bounds, rng)
         clusters = evidence["count"]["clusters"]
 
-    def cut_among(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, Choice]:
+    def cut_among(nodes: np.ndarray) -> tuple[np.ndarray, Choice, float]:
         parts = graphs if len(nodes) == size else [graph[nodes][:, nodes] for graph in graphs]
         seen = np.isin(probe, nodes)
         places = np.searchsorted(nodes, probe[seen])
         parts = _connect(parts, lambda some: sketcher(nodes[some]), places, sketches[seen], clusters)
-        return nodes, probe[seen], best_cut(parts, places, sketches[seen], clusters, regularisation, rng)
+        choice = best_cut(parts, places, sketches[seen], clusters, regularisation, rng)
+        return nodes, choice, Quality(parts[0], choice.labels).closeness
 
-    suspects = _suspects(graphs[0], explained, probe, sketches, rng)
+    typical = typicality(graphs[0], explained, probe, sketches, rng)
+    suspects = typical < SUSPECT
     if suspects.mean() > _MOST_SUSPECTS or np.count_nonzero(~suspects) < 3 * clusters:
         suspects[:] = False
-    nodes, seen, choice = cut_among(np.flatnonzero(~suspects))
+    nodes, choice, closeness = cut_among(np.flatnonzero(~suspects))
     if suspects.sum() >= min(8, size / clusters / 4):
         # If they are a class after all, a cut without them has to split another class in two.
         whole = cut_among(np.arange(size))
-        if choice.best.quality.closeness > 1.5 * whole[2].best.quality.closeness + 0.05:
-            nodes, seen, choice = whole
+        if closeness > 1.5 * whole[2] + 0.05:
+            nodes, choice, _ = whole
 
     labels, settled = np.full(size, -1), np.zeros(size, bool)
-    labels[nodes] = choice.best.labels
-    settled[seen if choice.refitted else nodes] = True
-    evidence |= {"name": choice.best.name, "scores": choice.scores, "set_aside": size - len(nodes)}
+    labels[nodes] = choice.labels
+    labels = spread(graphs[0], labels)
+    settled[np.intersect1d(nodes, probe) if choice.refitted else labels >= 0] = True
+    # Atoms that were not set aside are a class, however untypical.
+    trust = np.clip(typical / 0.9, 0, 1) if len(nodes) < size else np.ones(size)
+    evidence |= {"name": choice.name, "scores": choice.scores, "set_aside": size - len(nodes)}
     evidence["eigenvalues"] = choice.eigenvalues.tolist()
-    return Cut(labels, settled, choice.subspaces, choice.refitted, evidence)
-
-
-def _suspects(
-    graph: sp.csr_array,
-    explained: np.ndarray,
-    probe: np.ndarray,
-    sketches: np.ndarray,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    """Atoms that their neighbours explain badly, or that lack what the others have in common.
-
-    Unrelated samples tend to explain each other, and would take a cluster from the real classes.
-    """
-    suspects = explained < _SUSPECT * np.median(explained)
-    if sketches.shape[1] > 20:
-        common = rng.standard_normal((sketches.shape[1], 10), np.float32)
-        for _ in range(3):
-            common = orthonormal_columns(sketches.T @ (sketches @ common))
-        shared = np.square(sketches @ common).sum(axis=1)
-        suspects[probe] |= shared < _SUSPECT * np.median(shared)
-    degrees = np.maximum(graph.sum(axis=1), 1e-20)
-    lost = explained < _SUSPECT / 2 * np.median(explained)
-    for _ in range(3):
-        suspects = lost | (graph @ suspects.astype(np.float32) / degrees > np.where(suspects, 0.3, 0.5))
-    return suspects
+    return Cut(labels, settled, trust, choice.subspaces, choice.refitted, evidence)
 
 
 def _connect(

@@ -2,21 +2,27 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from mwee_dask.maths.compiled import compiled
+from mwee_dask.maths.sketches import SKETCH_FEATURES, fold
 
 #: Correlations are formed in square tiles of this side, so memory does not grow with the dictionary.
 TILE = 1024
 
 
-class Candidates(NamedTuple):
+@dataclass(frozen=True)
+class Candidates:
     """For each query, atom numbers from the best down (-1 where there are no more), and their scores."""
 
     index: np.ndarray
     score: np.ndarray
+
+    def take(self, keep: np.ndarray) -> "Candidates":
+        return Candidates(self.index[keep], self.score[keep])
 
 
 class Dictionary(ABC):
@@ -30,9 +36,12 @@ class Dictionary(ABC):
     def _chunks(self) -> Iterator[tuple[int, np.ndarray]]:
         """Consecutive runs of atoms, each with the number of its first."""
 
+    def _folded_chunks(self) -> Iterator[tuple[int, np.ndarray]]:
+        return ((first, fold(chunk)) for first, chunk in self._chunks())
+
     @abstractmethod
     def fetch(self, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Read-only ``atoms`` and ``slots``, with ``atoms[slots[s, j]]`` atom ``index[s, j]``; -1 stays -1."""
+        """``atoms`` and ``slots``, such that ``atoms[slots[s, j]]`` is atom ``index[s, j]``. -1 stays -1."""
 
     def top_candidates(
         self,
@@ -43,11 +52,13 @@ class Dictionary(ABC):
         offset: np.ndarray | None = None,
         floor: np.ndarray | None = None,
         nearest: bool = False,
+        rough: bool = False,
     ) -> Candidates:
         """The ``count`` atoms with the highest ``|query . atom - offset|`` above ``floor``.
 
         ``exclude [b, e]`` lists atoms that each query may not have. With ``nearest`` the score is
-        ``query . atom - |atom|^2 / 2``, which ranks by distance.
+        ``query . atom - |atom|^2 / 2``, which ranks by distance. With ``rough``, wide rows are
+        compared by their sketches, which is several times quicker and off by a few percent.
         """
         b = len(queries)
         offset = np.zeros(b, np.float32) if offset is None else offset.astype(np.float32)
@@ -57,7 +68,9 @@ class Dictionary(ABC):
             score[:] = floor[:, None]
         exclude = np.ascontiguousarray(exclude, np.int32)
         buffer = np.empty(min(b, TILE) * min(self.size, TILE), np.float32)
-        for first, chunk in self._chunks():
+        rough = rough and queries.shape[1] > 2 * SKETCH_FEATURES
+        queries = fold(queries) if rough else queries
+        for first, chunk in self._folded_chunks() if rough else self._chunks():
             for start in range(0, len(chunk), TILE):
                 atoms = chunk[start : start + TILE]
                 for rows in (slice(row, row + TILE) for row in range(0, b, TILE)):
@@ -81,6 +94,13 @@ class HeldDictionary(Dictionary):
 
     def _chunks(self) -> Iterator[tuple[int, np.ndarray]]:
         yield 0, self.atoms
+
+    @cached_property
+    def _folded(self) -> np.ndarray:
+        return fold(self.atoms)
+
+    def _folded_chunks(self) -> Iterator[tuple[int, np.ndarray]]:
+        yield 0, self._folded
 
     def fetch(self, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.atoms, index

@@ -31,9 +31,9 @@ def minimise_l1(
 
     The first ``adapting`` steps are the paper's: new weights, then a weighted lasso. They also set
     the width from the residual and, if ``alpha`` is not 0, lambda to the weighted residual's norm
-    over alpha, but no higher than it came in. Both are then frozen for at most ``steps`` more. Those keep the Gram matrix and
-    correct it by BFGS updates, which is cheaper and converges faster; a step that fails to lower the
-    objective is undone and redone as the paper's.
+    over alpha, but no higher than it came in. Both are then frozen for at most ``steps`` more. Those
+    keep the Gram matrix and correct it by BFGS updates, which is cheaper and converges faster; a step
+    that fails to lower the objective is undone and redone as the paper's.
     """
     targets, observed, values, pulls, widths, lams, multipliers, violations = state
     features, capacity = targets.shape[1], slots.shape[1]

@@ -3,6 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
+from mwee_dask.maths.spectral import strongest
+
 
 def components(size: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The connected component of each node, numbered from 0, given the edges' ends."""
@@ -35,7 +37,7 @@ class Hierarchy:
             partner[rows[winners]] = columns[winners]
             firsts = np.flatnonzero((partner[partner] == nodes) & (partner > nodes))
             if not len(firsts):  # Rounding made the graph slightly asymmetric.
-                firsts = best.argmax()[None]
+                firsts = np.array([best.argmax()])
             merges.append((names[firsts], names[partner[firsts]], best[firsts]))
             target = nodes.copy()
             target[partner[firsts]] = firsts
@@ -91,6 +93,18 @@ def polish(graph: sp.csr_array, labels: np.ndarray) -> np.ndarray:
     return labels
 
 
+def spread(graph: sp.csr_array, labels: np.ndarray) -> np.ndarray:
+    """Label the nodes that have -1 by diffusion from the others. Those out of reach keep it."""
+    unknown, labels = np.flatnonzero(labels < 0), labels.copy()
+    if len(unknown):
+        rows = sp.diags_array(1 / np.maximum(graph[unknown].sum(axis=1), 1e-20)) @ graph[unknown]
+        tally = direct = votes(rows, labels, labels.max() + 1)
+        for _ in range(6):
+            tally = direct + rows[:, unknown] @ strongest(tally, 8)
+        labels[unknown] = winners(tally)
+    return labels
+
+
 class Quality:
     """How well labels divide a graph."""
 
@@ -99,8 +113,9 @@ class Quality:
         between = sp.coo_array(votes(sp.csr_array(votes(graph, labels, clusters).T), labels, clusters))
         volumes, inside = np.maximum(between.sum(axis=1), 1e-20), between.diagonal()
         self.modularity = float(inside.sum() / volumes.sum() - np.square(volumes / volumes.sum()).sum())
-        #: The mean share of a cluster's weight that leaves it.
+        #: The mean and the largest share of a cluster's weight that leaves it.
         self.conductance = float(np.mean(1 - inside / volumes))
+        self.worst_conductance = float(np.max(1 - inside / volumes))
         a, b, weights = (
             part[between.row != between.col] for part in (between.row, between.col, between.data)
         )

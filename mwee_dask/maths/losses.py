@@ -15,7 +15,8 @@ MEDIAN, MEAN, FIXED = range(3)
 _KINDS = {"squared": SQUARED, "welsch": WELSCH, "l1": ABSOLUTE}
 _RULES = {"median": MEDIAN, "mean": MEAN, "fixed": FIXED}
 
-#: The median is 0 when most of a sample is background, so the variance has this floor, as a share of the mean.
+#: The median is 0 when most of a sample is background, so the variance has a floor: this share of the
+#: mean square.
 VARIANCE_FLOOR = 0.05
 #: The l1 loss is rounded off (Huber's form) within this share of the sample's root mean square.
 L1_CORNER = 0.05

@@ -16,9 +16,12 @@ from mwee_dask.maths.spectral import strongest
 
 #: The median number of neighbours that a good strength gives. Fewer leave a cluster in pieces;
 #: more reach into other clusters, and cost time.
-NEIGHBOURS = (7, 24)
+NEIGHBOURS = (7, 20)
 _GAUGED = 96
 _LINKS = 4
+_GAUSSIAN_BULK = 0.985
+#: Near ties go to the model that discards least, and then to the one that also evens out contrast.
+_FAVOUR = {"none": 1.4, "iid": 1.2, "ipid": 0.9, "ipid-scaled": 1.0}
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Trial:
     mutual: float = 0
     #: The chance that a walk of 7 steps along the strongest links ends where it began.
     closure: float = 0
+    #: The residuals' scale by their median, over that by their mean square: 1 for Gaussian noise.
+    bulk: float = 0
 
 
 def run_trial(
@@ -53,8 +58,8 @@ def run_trial(
         return sp.vstack([block.coefficients for block in blocks], format="csr")
 
     everyone = np.arange(len(atoms))
+    some = everyone[:: -(-len(atoms) // _GAUGED)]
     if trial.alpha is None:
-        some = everyone[:: -(-len(atoms) // _GAUGED)]
         alpha, neighbours = _gauge(
             lambda alpha: np.median(np.diff(coefficients(some, alpha, 2).indptr)), penalty
         )
@@ -62,7 +67,11 @@ def run_trial(
     if not measure:
         return trial
     graph = coefficients(everyone, trial.alpha or penalty.alpha, 1)
-    return replace(trial, mutual=_mutual(graph), closure=_closure(graph))
+    residuals = np.abs(atoms[some] - graph[some] @ atoms)
+    if targets.observed is not None:
+        residuals[~targets.observed[some]] = np.nan
+    bulk = 1.4826 * np.nanmedian(residuals, axis=1) / np.sqrt(np.nanmean(residuals**2, axis=1) + 1e-30)
+    return replace(trial, mutual=_mutual(graph), closure=_closure(graph), bulk=float(bulk.mean()))
 
 
 def _gauge(neighbours: Callable[[float], float], penalty: Penalty) -> tuple[float, float]:
@@ -78,6 +87,8 @@ def _gauge(neighbours: Callable[[float], float], penalty: Penalty) -> tuple[floa
         counts[place] = float(neighbours(ladder[place]))
     if step > 0:  # On clean data the count stops at the subspaces' dimension; a weaker penalty adds nothing.
         place = min(tried for tried, count in counts.items() if count >= min(counts[place], NEIGHBOURS[0]))
+    else:
+        place = min(counts, key=lambda tried: abs(np.log((counts[tried] + 1e-9) / (0.8 * NEIGHBOURS[1]))))
     return float(ladder[place]), counts[place]
 
 
@@ -105,23 +116,17 @@ def choose(
 ) -> tuple[Trial, list[dict[str, Any]]]:
     """The best trial, and all that were made. ``run`` applies `run_trial` to each of a list.
 
-    Noise models are compared under the first loss, and then losses under the best noise model. A
-    robust loss makes links less mutual even when it helps, so losses are compared by closure, unless
-    the links are so one-sided that the loss must be discarding the signal.
+    Noise models are compared under the first loss. If the best one leaves heavy tails, losses are
+    compared under it. A robust loss makes links less mutual even when it helps, so they are compared
+    by closure, unless the links are so one-sided that the loss must be discarding the signal.
     """
-    trials: list[Trial] = []
-    best = Trial(noises[0], *losses[0], alpha)
-    if len(noises) > 1:
-        trials = run([replace(best, noise=noise) for noise in noises], True)
-        # The plainest model comes first, and has the benefit of the doubt.
-        best = max(trials, key=lambda t: t.mutual**3 * t.closure * (1.1 if t.noise == noises[0] else 1))
-    if len(losses) > 1:
-        made = trials and [best]
-        fresh = run([Trial(best.noise, *loss, alpha) for loss in losses[len(made) :]], True)
-        trials, made = trials + fresh, made + fresh
-        sound = [t for t in made if t.mutual >= 0.4 * made[0].mutual]
-        best = max(sound, key=lambda t: t.closure * (1.03 if t is made[0] else 1))
-    if not trials and alpha is None:
-        trials = run([best], False)
-        best = trials[0]
+    trials = [Trial(noise, *losses[0], alpha) for noise in noises]
+    if len(noises) == len(losses) == 1 and alpha is not None:
+        return trials[0], []
+    trials = run(trials, len(noises) * len(losses) > 1)
+    best = plain = max(trials, key=lambda t: t.mutual**3 * t.closure * _FAVOUR[t.noise])
+    if len(losses) > 1 and plain.bulk < _GAUSSIAN_BULK:
+        robust = run([Trial(plain.noise, *loss, alpha) for loss in losses[1:]], True)
+        sound = [trial for trial in robust if trial.mutual >= 0.4 * plain.mutual]
+        best, trials = max([plain, *sound], key=lambda t: t.closure), trials + robust
     return best, [vars(trial) for trial in trials]

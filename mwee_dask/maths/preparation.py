@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from mwee_dask.maths.noise import NoiseModel, Prepared
-from mwee_dask.maths.spectral import unit_rows
+from mwee_dask.maths.sketches import unit_rows
 from mwee_dask.maths.subspaces import principal_axes
 
 _IMPUTATION_RANK, _IMPUTATION_ROWS, _IMPUTATION_PASSES = 32, 500, 12
@@ -29,7 +29,7 @@ class Preparation:
         if noise.normalise == "never":
             counts = np.maximum(np.count_nonzero(~np.isnan(samples), axis=0), 1)
             fitted["centre"] = np.nansum(samples, axis=0, dtype=np.float64) / counts
-            fitted["scale"] = np.nan_to_num(np.abs(samples - fitted["centre"])).max() or np.float64(1)
+            fitted["scale"] = np.array(np.nan_to_num(np.abs(samples - fitted["centre"])).max() or 1.0)
             rows = preparation.apply(samples).rows
             fitted["scale"] = fitted["scale"] * (np.sqrt(np.vecdot(rows, rows).mean()) or 1)
         # After a local filter, 0 is already a good guess.

@@ -59,7 +59,7 @@ def solve(
             if done.all():
                 break
             if done.any():
-                block, found = block.take(~done), found._make(part[~done] for part in found)
+                block, found = block.take(~done), found.take(~done)
         penalty.admit(block, found)
         step = max(1, dictionary.fetch_limit // block.index.shape[1])
         for start in range(0, len(block), step):

@@ -3,13 +3,10 @@
 import numpy as np
 import scipy.sparse as sp
 
+from mwee_dask.maths.compiled import compiled
+
 _DENSE_SIZE = 300
-_SHARED = 12
-
-
-def unit_rows(rows: np.ndarray) -> np.ndarray:
-    """Rows scaled to unit norm; a zero row stays zero."""
-    return rows / np.maximum(np.sqrt(np.vecdot(rows, rows)), 1e-20)[:, None]
+_SHARED, _PARTNERS = 12, 32
 
 
 def edge_weights(coefficients: sp.csr_array, power: float = 1) -> sp.csr_array:
@@ -26,19 +23,43 @@ def strongest(coefficients: sp.csr_array, count: int) -> sp.csr_array:
     lengths = np.diff(coefficients.indptr)
     if lengths.max(initial=0) <= count:
         return coefficients
-    rows = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
-    order = np.lexsort((-np.abs(coefficients.data), rows))
-    kept = order[np.arange(len(rows)) - coefficients.indptr[rows] < count]
-    return sp.csr_array(
-        (coefficients.data[kept], (rows[kept], coefficients.indices[kept])), coefficients.shape
-    )
+    kept = _strongest_entries(np.abs(coefficients.data), coefficients.indptr, count)
+    indptr = np.append(0, np.cumsum(np.minimum(lengths, count))).astype(coefficients.indptr.dtype)
+    return sp.csr_array((coefficients.data[kept], coefficients.indices[kept], indptr), coefficients.shape)
+
+
+@compiled
+def _strongest_entries(sizes: np.ndarray, indptr: np.ndarray, count: int) -> np.ndarray:
+    """Marks each row's ``count`` largest entries, by insertion into a short sorted list."""
+    kept, best = np.zeros(len(sizes), np.bool_), np.empty(count, np.int64)
+    for row in range(len(indptr) - 1):
+        held = 0
+        for j in range(indptr[row], indptr[row + 1]):
+            if held < count or sizes[j] > sizes[best[count - 1]]:
+                place, held = min(held, count - 1), min(held + 1, count)
+                while place > 0 and sizes[j] > sizes[best[place - 1]]:
+                    best[place] = best[place - 1]
+                    place -= 1
+                best[place] = j
+        for place in range(held):
+            kept[best[place]] = True
+    return kept
 
 
 def shared_use(coefficients: sp.csr_array, power: float = 1) -> sp.csr_array:
-    """``B^T B`` off its diagonal: how much samples use two exemplars together. It adds up over blocks."""
+    """How much samples use two exemplars together: the largest entries of ``B^T B`` off its diagonal.
+
+    It is added up over groups of samples, and then given to `exemplar_affinity`.
+    """
     weights = edge_weights(strongest(coefficients, _SHARED), power)
     graph = sp.csr_array(weights.T @ weights)
-    return graph - sp.diags_array(graph.diagonal())
+    return strongest(graph - sp.diags_array(graph.diagonal()), 3 * _PARTNERS)
+
+
+def exemplar_affinity(shared: sp.csr_array) -> sp.csr_array:
+    """Each exemplar's strongest partners, made symmetric. The many faint ones only blur the clusters."""
+    graph = strongest(shared, _PARTNERS)
+    return graph + graph.T
 
 
 def affinity(coefficients: sp.csr_array, power: float = 1) -> sp.csr_array:

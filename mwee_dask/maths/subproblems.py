@@ -40,7 +40,7 @@ class Subproblems:
     ) -> "Subproblems":
         """Subproblems at z = 0, with the weights that the samples themselves give."""
         b = len(targets)
-        targets = np.require(targets, np.float32, "CW")
+        targets = np.require(targets, np.float32, ["C", "W"])
         observed = np.empty((b, 0), bool) if observed is None else np.ascontiguousarray(observed)
         width = np.empty(b)
         pull = reweight_block(loss, targets, observed, width, True)

@@ -1,35 +1,14 @@
 """Subspaces fitted to clusters: to judge a cut, to refit it, and to place samples that have no links."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
-from mwee_dask.maths.spectral import unit_rows
+from mwee_dask.maths.sketches import unit_rows
 
-SKETCH_FEATURES = 1024
 _RANK = 64
 #: The ridge weights that a refit chooses from, for each member of a cluster.
 _RIDGES = 10 ** -np.arange(1, 4.6, 0.5)
-
-
-@lru_cache(maxsize=2)
-def _signs(features: int) -> np.ndarray:
-    return np.random.default_rng(1).choice(np.array([-1, 1], np.float32), features)
-
-
-def sketch(rows: np.ndarray, affine: bool, features: int = SKETCH_FEATURES) -> np.ndarray:
-    """Unit rows in at most ``features`` (+ 1) dimensions, with about the same angles.
-
-    Wider rows are folded with random signs. An affine subspace becomes a linear one.
-    """
-    if rows.shape[1] > features:
-        signs, folded = _signs(rows.shape[1]), np.zeros((len(rows), features), np.float32)
-        for start in range(0, rows.shape[1], features):
-            part = rows[:, start : start + features]
-            folded[:, : part.shape[1]] += part * signs[start : start + features]
-        rows = folded
-    return unit_rows(np.hstack([rows, np.ones((len(rows), 1), np.float32)]) if affine else rows)
 
 
 def _small_gram(rows: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from mwee_dask.job.stages.driver import Driver
 from mwee_dask.maths.copies import SIGNATURE_SIZE, originals, signatures
 from mwee_dask.maths.exemplars import SKETCH_FEATURES, choose_exemplars
 from mwee_dask.maths.noise import Prepared
-from mwee_dask.maths.subspaces import sketch
+from mwee_dask.maths.sketches import sketch
 from mwee_dask.storage.atom_files import AtomFiles, write_atoms
 from mwee_dask.storage.records import DamagedRunError, Record, as_json
 

@@ -13,7 +13,7 @@ from mwee_dask.job.stages.solve import Solved
 from mwee_dask.maths.candidates import POWERS
 from mwee_dask.maths.cluster_count import count_clusters
 from mwee_dask.maths.cut import Cut, given_cut, guarded_cut, plain_cut
-from mwee_dask.maths.spectral import affinity, shared_use
+from mwee_dask.maths.spectral import affinity, exemplar_affinity, shared_use
 
 #: The affinity between exemplars is summed over at most this many samples, spread evenly.
 _LINKED_SAMPLES = 200_000
@@ -58,12 +58,10 @@ def make_cut(driver: Driver, finish: Finish) -> Cut:
     step = -(-blocks // _GROUPS)
     groups = [range(blocks)[start : start + step] for start in range(0, blocks, step)]
     with driver.progress.stage("cut", len(groups) + 1) as advance:
-        atoms, graphs = {}, []
         items = [(group, powers if job.grid.exemplars and not motion else ()) for group in groups]
-        for (group, _), (solved, shares) in zip(items, driver.map(gather_links, items, advance), strict=True):
-            atoms[group.start] = solved
-            graphs = [a + b for a, b in zip(graphs, shares, strict=True)] if graphs else shares
-        solved, bounds = Solved.join(list(atoms.values())), (low, min(high, size))
+        parts, shares = zip(*driver.map(gather_links, items, advance), strict=True)
+        solved, bounds = Solved.join(list(parts)), (low, min(high, size))
+        graphs = [exemplar_affinity(sum(share[1:], share[0])) for share in zip(*shares, strict=True)]
         graphs = graphs or [affinity(solved.coefficients, power) for power in powers]
         if plain or motion:
             count = count_clusters(graphs[0], *bounds, rng) if low < high else None

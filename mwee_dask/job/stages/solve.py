@@ -79,8 +79,7 @@ def solve_block(job: Job, block: int) -> dict[str, int]:
         solved = Solved.join(
             [_solve_batch(job, model, samples) for _, samples in job.batches(job.grid.rows(block))]
         )
-        stored = vars(solved).copy()
-        matrix = stored.pop("coefficients")
+        matrix, stored = solved.coefficients, {f.name: getattr(solved, f.name) for f in fields(solved)[1:]}
         stored |= {"data": matrix.data, "indices": matrix.indices, "indptr": matrix.indptr}
         job.work.put(f"solve/{block}", model=model.token, **stored)
     return {

@@ -28,7 +28,7 @@ class Penalty(ABC):
     affine: bool = False
     tolerance: float = 0.02
 
-    #: The values of alpha, in rising order, that a pilot may try if the user sets none. Empty: keep the default.
+    #: The values of alpha, in rising order, that a pilot may try. If there are none, the default stays.
     alphas: ClassVar[tuple[float, ...]] = ()
     #: How many of each sample's largest coefficients are stored.
     stored: ClassVar[int] = 256

@@ -32,7 +32,7 @@ class L1(Penalty):
     l1_ratio: float = 1.0
     lambda_rule: str = "correlation"
 
-    alphas: ClassVar[tuple[float, ...]] = (3, 5, 8, 12, 20, 50, 150, 800)
+    alphas: ClassVar[tuple[float, ...]] = (2, 3, 5, 8, 12, 20, 50, 150, 800)
 
     def working_set(self, atoms: int, features: int) -> int:
         return min(atoms, 3 * CANDIDATES // 2)
@@ -54,7 +54,7 @@ class L1(Penalty):
                 block.pull, CANDIDATES, taken, offset=block.multiplier, floor=floor
             )
         queries = block.targets if self.affine else block.pull
-        found = dictionary.top_candidates(queries, CANDIDATES, own, nearest=self.affine)
+        found = dictionary.top_candidates(queries, CANDIDATES, own, nearest=self.affine, rough=self._adaptive)
         largest = 1.0 if self.affine else np.maximum(found.score[:, 0], 1e-20)
         # The residual rule starts from its ceiling, under which every sample has a neighbour.
         block.lam[:] = self.lam or largest / (1.25 if self._adaptive else self.alpha)
