@@ -93,15 +93,14 @@ class Model:
         """Returns the name that `load_cut` takes. An earlier cut stays until its result is replaced."""
         name = hashlib.sha256(cut.labels.tobytes() + cut.subspaces.axes.tobytes()).hexdigest()[:12]
         fits = {f"subspace_{key}": value for key, value in vars(cut.subspaces).items()}
-        self._folder.put(
-            f"cuts/{name}", labels=cut.labels, settled=cut.settled, refitted=cut.refitted, **fits
-        )
+        arrays = {key: getattr(cut, key) for key in ("labels", "settled", "trust", "refitted")}
+        self._folder.put(f"cuts/{name}", **arrays, **fits)
         return name
 
     def load_cut(self, name: str) -> Cut:
         stored = self._folder.get(f"cuts/{name}")
         subspaces = Subspaces(*(stored[f"subspace_{key}"] for key in ("axes", "starts", "labels")))
-        return Cut(stored["labels"], stored["settled"], subspaces, bool(stored["refitted"]))
+        return Cut(stored["labels"], stored["settled"], stored["trust"], subspaces, bool(stored["refitted"]))
 
 
 _models: dict[str, Model] = {}
