@@ -57,6 +57,8 @@ READING = [
     option("columns", "The feature columns of a table.", "LIST"),
     option("ignore_columns", "Columns of a table that are no features.", "LIST"),
     option("id", "The column of ids.", "NAME"),
+    option("header", "Whether a CSV file's first line names its columns, where that is unclear.", "yes|no"),
+    option("decimal", "A CSV file's decimal mark, where that is unclear.", "point|comma"),
     click.option("--exclude", multiple=True, metavar="GLOB", help="Files of a folder to leave out."),
     option("resize", "Resize a folder's images.", "HxW"),
     switch("grey", "Read a folder's images as grey."),

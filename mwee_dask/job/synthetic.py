@@ -40,10 +40,10 @@ class Recipe:
         if (
             min(self.samples, self.subspaces, self.dimension) < 1
             or not 0 <= self.occlusion < 1
-            or self.noise < 0
+            or min(self.noise, self.seed) < 0
         ):
             raise InputError(
-                "to generate, counts must be positive, noise at least 0 and occlusion from 0 to below 1"
+                "to generate, counts must be positive, noise and seed at least 0, and occlusion in [0, 1)"
             )
 
     @cached_property
@@ -96,7 +96,7 @@ def generate(location: str, recipe: Recipe, progress: Progress) -> None:
     folder, attributes = Folder(location), {"generated": asdict(recipe)}
     if folder.names():
         stored = (
-            dict(zarr.open_group(open_store(location, read_only=True), mode="r").attrs)
+            dict(zarr.open(open_store(location, read_only=True), mode="r").attrs)
             if folder.exists("zarr.json")
             else {}
         )
