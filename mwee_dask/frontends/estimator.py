@@ -1,5 +1,8 @@
 """The scikit-learn estimator."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, Self
 
@@ -9,12 +12,18 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from mwee_dask.errors import InputError, JobError
 from mwee_dask.frontends.options import pick
 from mwee_dask.job import in_memory
-from mwee_dask.job.settings import Finish, Method
+from mwee_dask.job.settings import CHOICES, Finish, Method
 from mwee_dask.storage.read_options import ReadOptions
 from mwee_dask.storage.readers import from_array
 from mwee_dask.storage.source import Input
+
+_PARAMETERS = {"clusters": "n_clusters", "seed": "random_state"}
+#: An option in a message, and the word after it, which may be its value.
+_OPTION = re.compile(r"(?<!\S)--([a-z][a-z0-9-]*)(?: ([\w-]+))?")
+_VALUE = re.compile("|".join([r"\d+(x\d+)*|flat|fill", *(v for values in CHOICES.values() for v in values)]))
 
 
 class SubspaceClustering(ClusterMixin, BaseEstimator):
@@ -51,6 +60,7 @@ class SubspaceClustering(ClusterMixin, BaseEstimator):
         dictionary: int | str = "auto",
         nodata: float | None = None,
         order: str | None = None,
+        missing_chunks: str | None = None,
         loss: str = "auto",
         penalty: str | None = None,
         alpha: float | None = None,
@@ -71,33 +81,63 @@ class SubspaceClustering(ClusterMixin, BaseEstimator):
         scratch: str | None = None,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
-        for name, value in list(locals().items()):
-            if name != "self":
-                setattr(self, name, value)
+        self.n_clusters = n_clusters
+        self.method = method
+        self.noise = noise
+        self.layout = layout
+        self.affine = affine
+        self.dictionary = dictionary
+        self.nodata = nodata
+        self.order = order
+        self.missing_chunks = missing_chunks
+        self.loss = loss
+        self.penalty = penalty
+        self.alpha = alpha
+        self.lam = lam
+        self.lambda_rule = lambda_rule
+        self.l1_ratio = l1_ratio
+        self.neighbours = neighbours
+        self.exact = exact
+        self.kernel_width = kernel_width
+        self.width_rule = width_rule
+        self.window = window
+        self.normalise = normalise
+        self.project = project
+        self.tolerance = tolerance
+        self.cut = cut
+        self.degree_regularisation = degree_regularisation
+        self.noise_maps = noise_maps
+        self.scratch = scratch
+        self.random_state = random_state
 
-    def fit(self, X: Any, y: None = None) -> Self:
-        """Cluster the samples on the first axis of a NumPy, SciPy sparse, Dask or zarr array, or a data frame."""
-        values = self.get_params()
-        seed = values["random_state"]
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Cluster the samples on the first axis of a NumPy, sparse, Dask or zarr array, or a data frame."""
+        seed = self.random_state
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
-        values |= {"seed": seed, "clusters": values["n_clusters"]}
-        method, finish = pick(Method, values), pick(Finish, values)
-        self._fitted = fitted = in_memory.fit(self._input(X, reset=True), method, finish, values["scratch"])
-        self.labels_, self.confidence_, self.outlier_score_, _ = fitted.assigned
-        self.n_clusters_, self.summary_ = fitted.summary["n_clusters"], fitted.summary
-        self.coefficients_, self.noise_map_ = fitted.coefficients, fitted.noise_map
+        with self._naming_parameters():
+            values = vars(self) | {"seed": seed, "clusters": self.n_clusters}
+            method, finish = pick(Method, values), pick(Finish, values)
+            fitted = in_memory.fit(self._input(X, reset=True), method, finish, self.scratch)
+        self._trained = fitted.trained
+        self.labels_ = fitted.assigned.labels
+        self.n_clusters_ = fitted.summary["n_clusters"]
+        self.confidence_ = fitted.assigned.confidence
+        self.outlier_score_ = fitted.assigned.outlier_score
+        self.coefficients_ = fitted.coefficients
+        self.noise_map_ = fitted.noise_map
+        self.summary_ = fitted.summary
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """Assign new samples to the clusters, by expressing each in the fitted dictionary."""
-        check_is_fitted(self)
-        return in_memory.predict(
-            self._input(X, reset=False), self._fitted, self.get_params()["scratch"]
-        ).labels
+        check_is_fitted(self, "labels_")
+        with self._naming_parameters():
+            return in_memory.predict(self._input(X, reset=False), self._trained, self.scratch).labels
 
     @property
     def affinity_matrix_(self) -> sp.csr_array:
         """``|Z| + |Z|^T``, sparse ``[n, n]``."""
+        check_is_fitted(self, "labels_")
         weights = abs(self.coefficients_)
         return weights + weights.T
 
@@ -107,7 +147,25 @@ class SubspaceClustering(ClusterMixin, BaseEstimator):
         if len(X.shape) < 2 or 0 in tuple(size for size in X.shape if isinstance(size, int)):
             validate_data(self, X, reset=reset, accept_sparse=True)  # Raises scikit-learn's usual message.
         validate_data(self, X, reset=reset, skip_check_array=True)
-        return from_array(X, pick(ReadOptions, self.get_params()))
+        return from_array(X, pick(ReadOptions, vars(self)))
+
+    @contextmanager
+    def _naming_parameters(self) -> Iterator[None]:
+        """The layers below speak of options. Their messages get the names that the caller wrote."""
+
+        def parameter(found: re.Match[str]) -> str:
+            name, word = _PARAMETERS.get(found[1], found[1].replace("-", "_")), found[2]
+            if word and (word == str(vars(self).get(name)) or _VALUE.fullmatch(word)):
+                return f"{name}={word if word.isdecimal() else repr(word)}"
+            return f"{name} {word}" if word else name
+
+        try:
+            yield
+        except (InputError, JobError) as error:
+            message = str(error).replace(" or --feature-axis", "")
+            message = message.replace("cannot see the run at", "cannot see the folder that scratch sets,")
+            error.args = (_OPTION.sub(parameter, message),)
+            raise
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -2,22 +2,25 @@
 
 import sys
 import tempfile
+import threading
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from mwee_dask.job.executor import Executor, Threads
+from mwee_dask.job.executor import Executor, Threads, one_blas_thread
 from mwee_dask.job.model import model_of
-from mwee_dask.job.pipeline import Outcome, Request, Trained, run_stages
+from mwee_dask.job.pipeline import Outcome, Request, Trained, driving, run_surveyed
 from mwee_dask.job.progress import Progress
 from mwee_dask.job.settings import Finish, Method
 from mwee_dask.job.stages.assign import Assigned
+from mwee_dask.job.stages.survey import survey
 from mwee_dask.job.stages.write import by_input_row, noise_maps, solved_rows
+from mwee_dask.storage.memory_folder import MemoryFolder
 from mwee_dask.storage.records import Folder
 from mwee_dask.storage.source import Input
 from mwee_dask.storage.stores import absolute
@@ -25,46 +28,85 @@ from mwee_dask.storage.stores import absolute
 
 @dataclass(frozen=True)
 class Fitted:
-    """A clustering, with the working files that assigning new samples needs. It pickles."""
+    """A clustering. ``trained`` holds in memory what assigning new samples needs, so it all pickles."""
 
     assigned: Assigned
     coefficients: sp.csr_array
     summary: dict[str, Any]
     noise_map: np.ndarray | None
     trained: Trained
-    files: dict[str, bytes]
+
+
+class _SharedBlasLimit:
+    """The limit is the whole process's. Calls that overlap would each restore what another had set."""
+
+    def __init__(self) -> None:
+        self._lock, self._calls, self._limit = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._calls:
+                self._limit.enter_context(one_blas_thread())
+            self._calls += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._calls -= 1
+            if not self._calls:
+                self._limit.close()
+
+
+_blas_limit = _SharedBlasLimit()
+
+
+def _executor() -> Executor:
+    """The active Dask client, or else threads. A task that waited for its own cluster could starve it."""
+    if distributed := sys.modules.get("distributed"):
+        with suppress(ValueError):
+            distributed.get_worker()
+            return Threads()
+        try:
+            client = distributed.default_client()
+        except ValueError:
+            return Threads()
+        if not client.asynchronous:
+            from mwee_dask.job.dask_executor import DaskExecutor
+
+            return DaskExecutor(client)
+    return Threads()
 
 
 @contextmanager
 def _workplace(data: Input, scratch: str | None) -> Iterator[tuple[Executor, Folder]]:
-    """The active Dask client or else threads, and a folder that their tasks can reach."""
-    executor: Executor = Threads()
-    if "distributed" in sys.modules:
-        from distributed import default_client
-
-        from mwee_dask.job.dask_executor import DaskExecutor
-
-        try:
-            executor = DaskExecutor(default_client())
-        except ValueError:
-            executor = Threads()
-    small = executor.in_process and data.direct is not None and data.direct.in_memory
-    parent = absolute(scratch) if scratch else "memory:/" if small else tempfile.gettempdir()
-    work = Folder(f"{parent}/mwee-dask-{uuid.uuid4().hex}")
+    """An executor, and a folder that its tasks can reach."""
+    executor = _executor()
+    work: Folder = MemoryFolder()
+    if scratch or not (executor.in_process and data.direct and data.direct.in_memory):
+        work = Folder(f"{absolute(str(scratch or tempfile.gettempdir()))}/mwee-dask-{uuid.uuid4().hex}")
     try:
         work.make_private()
-        yield executor, work
+        with _blas_limit:
+            yield executor, work
     finally:
         work.remove()
 
 
 @contextmanager
 def _outcome(request: Request, executor: Executor, work: Folder) -> Iterator[Outcome]:
-    outcome = run_stages(request, request.grid(), work, executor, Progress())
-    try:
-        yield outcome
-    finally:
-        executor.release(outcome.driver.job)
+    with driving(request, request.grid(), work, executor, Progress()) as driver:
+        try:
+            yield run_surveyed(request, driver, survey(driver))
+        finally:
+            executor.release(driver.job)
+
+
+def _copied(trained: Trained, target: Folder) -> Trained:
+    """The same clustering in another folder, with only the files that assigning new samples needs."""
+    for name in ("choices", "dictionary", f"cuts/{trained.cut}"):
+        target.put(name, **trained.work.get(name))
+    for piece in np.unique(target.get("dictionary", "pieces")["pieces"]):
+        target.write(f"atoms/{piece}.f32", trained.work.read(f"atoms/{piece}.f32"))
+    return replace(trained, work=target)
 
 
 def fit(data: Input, method: Method, finish: Finish, scratch: str | None) -> Fitted:
@@ -73,26 +115,17 @@ def fit(data: Input, method: Method, finish: Finish, scratch: str | None) -> Fit
         job, n = outcome.driver.job, data.n_samples
         model, solved, maps = model_of(job), solved_rows(job, range(n)), None
         if finish.noise_maps:
-            parts = job.batches(range(n))
-            maps = np.vstack(
-                [noise_maps(model, part, solved.take(slice(at, at + len(part)))) for at, part in parts]
-            )
-        names = ["choices.npz", "dictionary.npz", f"cuts/{outcome.trained.cut}.npz"]
-        files = {
-            name: work.read(name)
-            for name in names + [f"atoms/{piece}.f32" for piece in range(job.grid.pieces)]
-        }
+            maps = np.empty((n, model.features), np.uint8)
+            for start, samples in replace(job, worker=executor.workers()[0]).batches(range(n)):
+                rows = slice(start, start + len(samples))
+                maps[rows] = noise_maps(model, samples, solved.take(rows))
         summary = outcome.summary | {"timings": outcome.driver.progress.seconds}
-        trained = replace(outcome.trained, work=Folder(""))
-        return Fitted(
-            outcome.assigned, by_input_row(solved.coefficients, model, n), summary, maps, trained, files
-        )
+        coefficients = by_input_row(solved.coefficients, model, n)
+        return Fitted(outcome.assigned, coefficients, summary, maps, _copied(outcome.trained, MemoryFolder()))
 
 
-def predict(data: Input, fitted: Fitted, scratch: str | None) -> Assigned:
+def predict(data: Input, trained: Trained, scratch: str | None) -> Assigned:
     with _workplace(data, scratch) as (executor, work):
-        for name, content in fitted.files.items():
-            work.write(f"model/{name}", content)
-        request = Request.to_predict(data, replace(fitted.trained, work=work / "model"), Finish())
-        with _outcome(request, executor, work) as outcome:
+        reachable = trained if executor.in_process else _copied(trained, work / "model")
+        with _outcome(Request.to_predict(data, reachable, Finish()), executor, work) as outcome:
             return outcome.assigned

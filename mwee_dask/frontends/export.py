@@ -1,0 +1,153 @@
+"""A run's per-sample results as a table or, for a cube, as a map. Both are written a part at a time."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+import zarr
+
+from mwee_dask.errors import InputError
+from mwee_dask.frontends.destination import head, open_file, replacing
+from mwee_dask.storage.readers.files import count, require
+from mwee_dask.storage.result import CHUNK, Run
+from mwee_dask.storage.stores import open_store
+
+#: Each exported name, and the run's member behind it.
+VALUES = {"label": "labels", "confidence": "confidence", "outlier_score": "outlier_score"}
+_MARK = "mwee-dask export"
+_CSV_HEADER = re.compile(rb'"id",(".*",)?"label","confidence","outlier_score"\r?\n')
+#: Text that a spreadsheet would evaluate, or that would pass for such text after its escape.
+_FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)['\s]*[=+\-@\t\r]")
+_CSV_ROWS = 2**16
+
+
+def export_run(run: Run, out: str) -> str:
+    """Write the format that the suffix of ``out`` names, and return a line for the user."""
+    formats = {
+        ".csv": (_write_csv, lambda location: bool(_CSV_HEADER.match(head(location)))),
+        ".parquet": (_write_parquet, _is_our_parquet),
+        ".zarr": (_write_map, lambda location: _MARK.encode() in head(f"{location}/.zattrs")),
+    }
+    suffix = PurePosixPath(out).suffix.lower()
+    if suffix not in formats:
+        raise InputError(f"--out must end in .csv, .parquet or, for a cube, .zarr, which {out} does not")
+    if suffix == ".zarr" and "grid" not in run.attrs["input"]:
+        raise InputError("a .zarr map needs a cube, and this run's input is none; export .csv or .parquet")
+    write, is_earlier = formats[suffix]
+    with replacing(run, out, is_earlier) as location:
+        remark = write(run, location)
+    return f"wrote {count(run.attrs['input']['n_samples'], 'sample')} to {out}{remark}"
+
+
+def _tables(run: Run) -> Iterator[dict[str, np.ndarray]]:
+    """The columns, for one stored chunk of rows after another. A cube's pixels get their coordinates."""
+    grid = run.attrs["input"].get("grid")
+    for start in range(0, run.attrs["input"]["n_samples"], CHUNK):
+        rows = slice(start, start + CHUNK)
+        table = {"id": run.read("ids", rows)}
+        if grid:
+            places = np.unravel_index(start + np.arange(len(table["id"])), grid["shape"])
+            for dim, place in zip(grid["dims"], places, strict=True):
+                table[_axis_name(dim)] = (
+                    np.array(grid["coords"][dim])[place] if dim in grid["coords"] else place
+                )
+        yield table | {name: run.read(member, rows) for name, member in VALUES.items()}
+
+
+def _axis_name(dim: str) -> str:
+    return f"{dim}_axis" if dim == "id" or dim in VALUES else dim
+
+
+def _write_csv(run: Run, location: str) -> str:
+    escaped = 0
+
+    def as_text(values: Iterable[str]) -> list[str]:
+        nonlocal escaped
+        values = list(values)
+        for place, value in enumerate(values):
+            if _FORMULA.match(value):
+                values[place], escaped = f"'{value}", escaped + 1
+        return values
+
+    def cells(name: str, values: np.ndarray) -> list[Any]:
+        if values.dtype.kind not in "iuf":
+            return as_text(values.tolist())
+        return (values.astype(np.float64).round(6) if name in VALUES.keys() - {"label"} else values).tolist()
+
+    with io.TextIOWrapper(open_file(location, "wb"), "utf-8", newline="") as file:
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+        for number, table in enumerate(_tables(run)):
+            if not number:
+                writer.writerow(as_text(table))
+            for start in range(0, len(table["id"]), _CSV_ROWS):
+                columns = (cells(name, values[start : start + _CSV_ROWS]) for name, values in table.items())
+                writer.writerows(zip(*columns, strict=True))
+    if not escaped:
+        return ""
+    return f"; {count(escaped, 'cell')} got a leading ' so that no spreadsheet runs a formula (.parquet needs none)"
+
+
+def _write_parquet(run: Run, location: str) -> str:
+    arrow, parquet = require("pyarrow", "tables"), require("pyarrow.parquet", "tables")
+    with open_file(location, "wb") as file:
+        writer = None
+        for columns in _tables(run):
+            table = arrow.table(
+                {name: part if part.dtype.kind in "iuf" else part.tolist() for name, part in columns.items()},
+                metadata={"creator": _MARK},
+            )
+            writer = writer or parquet.ParquetWriter(file, table.schema)
+            writer.write_table(table)
+        assert writer
+        writer.close()
+    return ""
+
+
+def _is_our_parquet(location: str) -> bool:
+    if not head(location).startswith(b"PAR1"):
+        return False
+    parquet = require("pyarrow.parquet", "tables")
+    with open_file(location, "rb") as file:
+        try:
+            return (parquet.read_schema(file).metadata or {}).get(b"creator") == _MARK.encode()
+        except (ValueError, OSError):
+            return False
+
+
+def _write_map(run: Run, location: str) -> str:
+    """Zarr format 2, for which xarray's dimensions and consolidated metadata are settled conventions."""
+    grid, store = run.attrs["input"]["grid"], open_store(location, read_only=False)
+    group = zarr.create_group(store, zarr_format=2, attributes={"creator": _MARK})
+    dims, shape = [_axis_name(dim) for dim in grid["dims"]], grid["shape"]
+
+    def create(
+        name: str, dtype: Any, dims: list[str], shape: list[int], rows: int, **more: str
+    ) -> zarr.Array:
+        # Without a fill value, xarray masks nothing and labels stay integers.
+        return group.create_array(
+            name,
+            shape=tuple(shape),
+            chunks=(min(rows, shape[0]), *shape[1:]),
+            dtype=dtype,
+            fill_value=None,
+            attributes={"_ARRAY_DIMENSIONS": dims, **more},
+            config={"write_empty_chunks": True},
+        )
+
+    for dim, listed in grid["coords"].items():
+        values, name = np.array(listed), _axis_name(dim)
+        create(name, values.dtype, [name], [len(values)], len(values), **grid["coord_attrs"][dim])[:] = values
+    line = math.prod(shape[1:])
+    rows = max(1, CHUNK // line)
+    for name, member in VALUES.items():
+        array = create(name, np.int32 if name == "label" else np.float32, dims, shape, rows)
+        for start in range(0, shape[0], rows):
+            values = run.read(member, slice(start * line, (start + rows) * line))
+            array[start : start + rows] = values.reshape(-1, *shape[1:])
+    zarr.consolidate_metadata(store, zarr_format=2)
+    return ""

@@ -1,0 +1,56 @@
+"""One self-contained HTML page about a finished run. It needs neither the input nor the network."""
+
+import jinja2
+
+from mwee_dask import __version__
+from mwee_dask.errors import InputError
+from mwee_dask.frontends.destination import head, open_file, replacing
+from mwee_dask.frontends.report import facts, gallery, matrices, pictures
+from mwee_dask.job.memory import size
+from mwee_dask.storage.readers.files import count
+from mwee_dask.storage.result import Run
+
+_MARK = b'<meta name="generator" content="mwee-dask'
+
+
+def write_report(run: Run, out: str) -> str:
+    """Write the page to ``out``, and return a line for the user."""
+    if not out.lower().endswith((".html", ".htm")):
+        raise InputError(f"--out must end in .html, which {out} does not")
+    with replacing(run, out, lambda earlier: _MARK in head(earlier)) as location:
+        page = render(run).encode(errors="replace")
+        with open_file(location, "wb") as file:
+            file.write(page)
+    return f"wrote {out} ({size(len(page))})"
+
+
+def render(run: Run) -> str:
+    """Everything is escaped as it enters the templates, so no name or id can become markup."""
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "colour": pictures.cluster_colour,
+        "counted": count,
+        "number": "{:,}".format,
+        "percent": facts.percent,
+        "score": lambda value: f"{value:.2f}" if value >= 0.01 or not value else f"{value:.1g}",
+        "bytes": size,
+        "fixed": lambda value, digits=2: f"{value:.{digits}f}",
+    }
+    clusters = facts.clusters(run)
+    confusion = matrices.confusion(run)
+    return templates.get_template("page.html").render(
+        facts.describe(run),
+        version=__version__,
+        run=run.attrs,
+        clusters=clusters,
+        gallery=gallery.collect(run, clusters),
+        affinity=matrices.affinity(run),
+        confusion=confusion,
+        maps=matrices.maps(run, confusion),
+    )
