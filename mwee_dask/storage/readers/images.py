@@ -13,7 +13,6 @@ from mwee_dask.errors import InputError
 from mwee_dask.limits import MAX_FEATURES, MAX_IMAGE_PIXELS
 from mwee_dask.storage.read_options import ReadOptions
 from mwee_dask.storage.readers.arrangement import Arrangement, arrange, parse_size
-from mwee_dask.storage.readers.copies import rows_per_chunk
 from mwee_dask.storage.readers.files import blaming, count, open_file, require, some
 from mwee_dask.storage.readers.inputs import Origin, StreamedInput
 from mwee_dask.storage.readers.locate import Located
@@ -127,13 +126,8 @@ class ImageInput(StreamedInput):
         return kinds
 
     def stored_blocks(self) -> Iterator[np.ndarray]:
-        files, dtype = list(self.files.values()), self.decoding.stored_type
-        step = rows_per_chunk(self.layout.size, dtype)
-        for start in range(0, len(files), step):
-            block = np.empty((min(step, len(files) - start), self.layout.size), dtype)
-            for row, file in zip(block, files[start : start + step], strict=True):
-                row[:] = self.reader.pixels(file.location, self.mode, self.size).ravel()
-            yield block
+        for file in self.files.values():
+            yield self.reader.pixels(file.location, self.mode, self.size).reshape(1, -1)
 
 
 def _common_size(kinds: dict[str, tuple[tuple[int, int], str, bool]]) -> tuple[int, ...]:
