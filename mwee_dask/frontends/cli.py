@@ -55,6 +55,7 @@ def submit(**given: Any) -> None:
             progress.say(f"{values['input']} would be generated first")
             return _run(planned, values, cluster)
         if not values.get("dry_run"):
+            planned.check_memory(cluster)
             _generate(values["input"], values["generate"], progress)
     return _run(
         _submission(Request.to_cluster(_open(values), method, finish), values, progress), values, cluster

@@ -2,7 +2,6 @@
 
 import difflib
 import tomllib
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +9,9 @@ import click
 
 from mwee_dask.errors import InputError
 from mwee_dask.frontends.cluster_options import CLUSTER_PATHS
-from mwee_dask.job.cluster_settings import ClusterSettings
 
-_RUNNING = {"scheduler", "scheduler_file"}
-_LOCAL = {"workers", "threads", "memory_limit"}
-_FOR_ANY_CLUSTER = {"worker_timeout"}
+#: How the names of the options begin, for a cluster that is running and for one that submit starts.
+_RUNNING, _STARTED = ("scheduler", "tls_"), ("workers", "threads", "memory_limit", "slurm")
 
 
 def read_job_file(path: Path, submit: click.Command, generate: click.Command) -> dict[str, Any]:
@@ -45,12 +42,11 @@ def read_job_file(path: Path, submit: click.Command, generate: click.Command) ->
 
 
 def overridden(from_file: dict[str, Any], typed: dict[str, Any]) -> dict[str, Any]:
-    """Typed options win. Naming a running cluster sets aside the one in the file, and the other way round."""
-    if _RUNNING & typed.keys():
-        dropped = {field.name for field in fields(ClusterSettings)} - _FOR_ANY_CLUSTER
-    else:
-        dropped = _RUNNING if _LOCAL & typed.keys() else set()
-    return {name: value for name, value in from_file.items() if name not in dropped} | typed
+    """Typed options win. Asking for one kind of cluster sets aside what the file says of the other."""
+    for kind, other in ((_RUNNING, _STARTED), (_STARTED, _RUNNING)):
+        if any(name.startswith(kind) for name in typed):
+            from_file = {name: value for name, value in from_file.items() if not name.startswith(other)}
+    return from_file | typed
 
 
 def _checked(path: Path, table: dict[str, Any], command: click.Command) -> dict[str, Any]:

@@ -32,7 +32,7 @@ def prediction(run: Run, data: Input, noise_maps: bool) -> Request:
             raise trained.work.damaged(f"cuts/{trained.cut}.npz")
         source = trained.work.location.rsplit("/", 2)[0]
         raise InputError(
-            f"{run.location} was assigned by {source}, which has been moved or replaced; predict from that run"
+            f"{run.location} was assigned by {source}, now moved or replaced; predict from that run"
         )
     if had.get("has_header") and has.get("has_header") and had["columns"] != has["columns"]:
         odd = sorted(set(had["columns"]) ^ set(has["columns"]))

@@ -12,6 +12,7 @@ from mwee_dask.storage.read_options import ReadOptions
 
 #: Reading options that leave the samples as they are, or whose effect is part of the identity.
 _HARMLESS = ("truth", "truth_ignore", "layout")
+_UNSET = "not set"
 _SUBJECTS = {"input": "the input", "version": "the version of mwee-dask"}
 
 
@@ -61,7 +62,7 @@ class StoredJob:
                 return ["its samples were assigned to another clustering"]
             return ["it was made by " + ("predict" if "trained" in old else "submit")]
         return [
-            f"{_SUBJECTS.get(key, flag(key))} was {old.get(key, 'not set')} and is now {new.get(key, 'not set')}"
+            f"{_SUBJECTS.get(key, flag(key))} was {old.get(key, _UNSET)} and is now {new.get(key, _UNSET)}"
             for key in old | new
             if old.get(key) != new.get(key)
         ]

@@ -79,6 +79,11 @@ class Submission:
         with ExitStack() as stack:
             return self._plan(planned_workers(cluster) or stack.enter_context(connect(cluster)).workers())
 
+    def check_memory(self, cluster: ClusterSettings) -> None:
+        """Refuse a job that cannot fit the workers that would be started."""
+        if workers := planned_workers(cluster):
+            self._plan(workers)
+
     def _plan(self, workers: list[Worker]) -> dict[str, Any]:
         touched = not self._job.has_same_files(self._asked)
         return make_plan(self.request, self._job.grid, workers, self._work, touched)
@@ -88,8 +93,7 @@ class Submission:
     ) -> dict[str, Any]:
         """Run the job, and return the finished run's attributes."""
         self._started = time.perf_counter()
-        if workers := planned_workers(cluster):
-            self._plan(workers)  # Refuses a job that cannot fit before anything is started.
+        self.check_memory(cluster)
         with self.run.claimed(), self._lock:
             self._job = self._job_to_continue()  # Another submit may have come and gone.
             with connect(cluster) as executor:
@@ -133,27 +137,29 @@ class Submission:
     def _finish(self, executor: Executor, plan: dict[str, Any]) -> dict[str, Any]:
         request, job = self.request, self._job
         self.run.remove_partial_files()
-        with self._undone_if_refused():
+        with self._undone_if_refused(), ExitStack() as stack:
             self._record("start")
             # A copy is made anew if the files, or the way to read them, have changed.
             stamp = f"{self._asked.stamp} {self._asked.reading}"
-            with driving(request, job.grid, self._work, executor, self.progress, stamp) as driver:
-                if job.fingerprint and not job.has_same_files(self._asked):
-                    compare(driver, job.fingerprint)
-                surveyed = survey(driver)
-                job.stamp, job.reading = self._asked.stamp, self._asked.reading
-                job.fingerprint = surveyed.fingerprint
-                outcome = run_surveyed(request, driver, surveyed)
-                staging = write_result(
-                    driver, request.data, outcome.assigned, outcome.trained.samples, request.finish.noise_maps
-                )
-                self._check_input_held_still(driver, surveyed.fingerprint)
+            driver = stack.enter_context(
+                driving(request, job.grid, self._work, executor, self.progress, stamp)
+            )
+            stack.callback(executor.release, driver.job)
+            if job.fingerprint and not job.has_same_files(self._asked):
+                compare(driver, job.fingerprint)
+            surveyed = survey(driver)
+            job.stamp, job.reading = self._asked.stamp, self._asked.reading
+            job.fingerprint = surveyed.fingerprint
+            outcome = run_surveyed(request, driver, surveyed)
+            staging = write_result(
+                driver, request.data, outcome.assigned, outcome.trained.samples, request.finish.noise_maps
+            )
+            self._check_input_held_still(driver, surveyed.fingerprint)
         attributes = self._attributes(outcome, plan)
         self._lock.check()
         staging.publish(self.run, attributes)
         with suppress(OSError):
             self._tidy(outcome.trained)
-        executor.release(driver.job)
         return self.run.attributes()
 
     def _check_input_held_still(self, driver: Driver, fingerprint: str) -> None:

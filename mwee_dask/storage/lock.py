@@ -38,7 +38,7 @@ def _latest(folder: Folder) -> tuple[int, dict[str, Any] | None]:
     try:
         owner = json.loads(folder.read(str(number)))
         return number, owner and {key: owner[key] for key in ("host", "pid", "started", "beat")}
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return number, None
     except (ValueError, KeyError, TypeError):
         return number, {}

@@ -77,7 +77,7 @@ class Folder:
         fs, path = filesystem(self.location)
         try:
             found = [name.rstrip("/") for name in fs.ls(path, detail=False)]
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return []
         return sorted(
             name.rpartition("/")[2] for name in found if name != path and not name.endswith(".partial")

@@ -1,0 +1,76 @@
+"""A finished run, as other programs and later releases see it."""
+
+import warnings
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import zarr
+
+import mwee_dask
+from mwee_dask.errors import InputError, JobError
+from mwee_dask.storage import run_folder
+
+
+def test_plain_zarr_opens_and_lists_a_run(job):
+    job.submit("--dictionary", 90, "--noise-maps")
+    with warnings.catch_warnings(action="error"):
+        group = zarr.open_group(job.out, mode="r")
+        members = dict(group.members(max_depth=None))
+    assert members.keys() == {
+        *("labels", "ids", "confidence", "outlier_score", "noise_map", "work", "coefficients"),
+        *(f"coefficients/{part}" for part in ("data", "indices", "indptr")),
+    }
+    assert (group["labels"].dtype, group["labels"].shape) == (np.int32, (240,))
+    assert group["noise_map"].shape == (240, 24)
+    assert group["ids"][:].tolist() == list(range(240))
+    assert dict(group.attrs) == mwee_dask.load(job.out).attrs and group.attrs["format_version"] == 1
+
+
+@pytest.mark.parametrize("dictionary", ["full", "90"])
+def test_coefficients_are_anndatas_csr_and_express_the_samples(job, dictionary, monkeypatch):
+    for module in ("storage.result", "job.stages.write"):
+        monkeypatch.setattr(f"mwee_dask.{module}.CHUNK", 100)
+    monkeypatch.setattr(mwee_dask.storage.result.Staging.create, "__defaults__", (100,))
+    job.submit("--dictionary", dictionary)
+    group = zarr.open_group(job.out, path="coefficients", mode="r")
+    assert dict(group.attrs) == {
+        "encoding-type": "csr_matrix",
+        "encoding-version": "0.1.0",
+        "shape": [240] * 2,
+    }
+    matrix = sp.csr_array(tuple(group[part][:] for part in ("data", "indices", "indptr")), shape=(240, 240))
+    matrix.check_format()
+    assert group["data"].nchunks > 3 and not matrix.diagonal().any()
+    unit = job.samples / np.linalg.norm(job.samples, axis=1, keepdims=True)
+    assert np.linalg.norm(unit - matrix @ unit, axis=1).max() < 0.2
+    assert (mwee_dask.load(job.out).coefficients != matrix).nnz == 0
+
+
+def test_users_may_annotate_a_run_and_delete_its_working_files(job):
+    job.submit()
+    zarr.open_group(job.out, mode="r+").attrs["note"] = "mine"
+    run_folder.RunFolder(str(job.out)).work.remove()
+    assert np.array_equal(mwee_dask.load(job.out).labels, job.labels())
+    assert job.status()["state"] == "finished"
+    assert (
+        "submit the job again" in job.command("predict", job.out, job.input, "--out", job.folder / "new").err
+    )
+
+
+def test_labels_with_a_damaged_shape_are_not_cut_short(job):
+    job.submit()
+    metadata = job.out / "labels/zarr.json"
+    metadata.write_text(metadata.read_text().replace("240", "200", 1))
+    with pytest.raises(JobError, match="labels is missing or damaged"):
+        mwee_dask.load(job.out).read("labels")
+    assert "damaged" in job.command("status", job.out).out
+
+
+def test_a_later_format_is_refused(job, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(run_folder, "FORMAT_VERSION", 2)
+        job.submit()
+    with pytest.raises(InputError, match="has format 2; upgrade"):
+        mwee_dask.load(job.out)
+    assert "has format 2" in job.submit("--force").refusal()
