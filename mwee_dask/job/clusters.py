@@ -1,5 +1,6 @@
 """Start a cluster, or connect to a running one."""
 
+import asyncio
 import json
 import logging
 import ssl
@@ -9,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from dask.utils import parse_bytes
-from distributed import Client, Security
+from distributed import Client, Security, comm
 from distributed.system import MEMORY_LIMIT
 from distributed.utils import silence_logging_cmgr
 
@@ -65,30 +66,38 @@ def _running_cluster(settings: ClusterSettings) -> Iterator[Client]:
         settings.scheduler or _address_in(Path(str(settings.scheduler_file))),
         _security(settings),
     )
+    certified = security.get_tls_config_for_role("client")["cert"]
     if "://" not in address:
-        address = f"{'tls' if security.tls_client_cert else 'tcp'}://{address}"
+        address = f"{'tls' if certified else 'tcp'}://{address}"
     encrypted = address.startswith(("tls:", "wss:"))
-    if encrypted and not security.tls_client_cert:
+    if encrypted and not certified:
         raise InputError(f"{address} needs a certificate: give --tls-ca-file, --tls-cert and --tls-key")
     if security.require_encryption and not encrypted:
         raise InputError(f"{address} is not encrypted; with a certificate the address starts with tls://")
     try:
+        asyncio.run(asyncio.wait_for(_greet(address, security), _CONNECT_SECONDS + 1))
         client = Client(address, security=security, timeout=_CONNECT_SECONDS, set_as_default=False)
     except ValueError as error:
         raise InputError(
             f"{address} is not a scheduler's address, such as tcp://host:8786: {error}"
         ) from error
     except OSError as error:
-        cause = error.__cause__ or error
-        if "refused" in str(cause).lower():
+        said = "no answer" if isinstance(error, TimeoutError) else str(error.__cause__ or error)
+        if "refused" in said.lower():
             raise JobError(f"cannot reach the scheduler at {address}: nothing listens there") from error
         hint = "it may not accept this certificate" if encrypted else "if it demands TLS, give --tls-cert"
-        raise JobError(f"cannot reach the scheduler at {address} ({cause or 'no answer'}); {hint}") from error
+        raise JobError(f"cannot reach the scheduler at {address} ({said}); {hint}") from error
     try:
         yield client
     finally:
         with suppress(OSError):  # A scheduler that is gone cannot say goodbye.
             client.close(timeout=2)
+
+
+async def _greet(address: str, security: Security) -> None:
+    """`Client` would wait for ever on a port that accepts the connection and then says nothing."""
+    connection = await comm.connect(address, _CONNECT_SECONDS, **security.get_connection_args("client"))
+    await connection.close()
 
 
 def _address_in(file: Path) -> str:

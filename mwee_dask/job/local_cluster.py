@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import signal
 import tempfile
 import threading
@@ -42,7 +43,7 @@ def local_cluster(workers: list[Worker], processes: bool, **listening: Any) -> I
             tempfile.TemporaryDirectory(prefix="mwee-dask-", ignore_cleanup_errors=True)
         )
         if processes and hasattr(signal, "pthread_sigmask"):
-            resource_tracker.ensure_running()  # Starting it later would unblock Ctrl-C.
+            _start_tracker()
         with _undisturbed():
             cluster = LocalCluster(
                 n_workers=len(workers),
@@ -60,6 +61,20 @@ def local_cluster(workers: list[Worker], processes: bool, **listening: Any) -> I
             stack.callback(_close, cluster)
             client = stack.enter_context(Client(cluster, set_as_default=False))
         yield client
+
+
+def _start_tracker() -> None:
+    """It frees the semaphores of the workers that we kill, and need not warn of that.
+
+    Left to start with the first worker, it would also unblock Ctrl-C.
+    """
+    before = os.environ.get("PYTHONWARNINGS")
+    os.environ["PYTHONWARNINGS"] = "ignore:resource_tracker"
+    try:
+        resource_tracker.ensure_running()
+    finally:
+        del os.environ["PYTHONWARNINGS"]
+        os.environ |= {"PYTHONWARNINGS": before} if before else {}
 
 
 @contextmanager

@@ -16,8 +16,11 @@ from distributed.system import MEMORY_LIMIT
 from mwee_dask.errors import JobError
 from mwee_dask.job.memory import Worker
 
-#: Given the names of the workers that are there, it orders missing ones, and says if any is in a queue.
+#: Given the names of the workers that respond, it orders missing ones, and says if any is in a queue.
 Supply = Callable[[Collection[str]], bool]
+
+_SILENT = "does not respond"
+_LOST = "lost the connection to the scheduler; run the same command again to resume"
 
 log = logging.getLogger("mwee_dask")
 
@@ -63,7 +66,7 @@ class Roster:
 
     def check_connection(self) -> None:
         if self._client.status != "running":
-            raise JobError("lost the connection to the scheduler; submit the job again to resume it")
+            raise JobError(_LOST)
 
     def _ask_scheduler(self) -> dict[str, dict[str, Any]]:
         self.check_connection()
@@ -75,9 +78,7 @@ class Roster:
                     return answer.result()["workers"]
                 self.check_connection()
         except (OSError, futures.CancelledError) as error:
-            raise JobError(
-                "lost the connection to the scheduler; submit the job again to resume it"
-            ) from error
+            raise JobError(_LOST) from error
         finally:
             answer.cancel()
         raise JobError(f"the scheduler has not answered for {self._patience:g} s")
@@ -110,14 +111,16 @@ class Roster:
             if address not in hindrances and address not in self._tests
         }
         self._looked = now
-        queued = self._supply and self._supply([str(info["name"]) for info in infos.values()])
+        queued = self._supply and self._supply(
+            [str(info["name"]) for address, info in infos.items() if hindrances.get(address) != _SILENT]
+        )
         self._judge(hindrances, hopeful=bool(queued or len(hindrances) < len(infos)))
 
     def _absence(self, address: str, info: dict[str, Any], now: float) -> str | None:
         if address not in self._beats or self._beats[address][0] != info["last_seen"]:
             self._beats[address] = info["last_seen"], now
         if now - self._beats[address][1] > max(2, self._patience / 3):
-            return "does not respond"
+            return _SILENT
         if info["status"] == "paused":
             return "is paused, which Dask does when a worker's memory is nearly full"
         return "is closing" if info["status"].startswith("closing") else None

@@ -1,4 +1,4 @@
-"""Workers as SLURM jobs, which talk to the driver's scheduler over mutual TLS and are replaced as they end."""
+"""Workers as SLURM jobs, replaced as they end. They talk to the driver's scheduler over mutual TLS."""
 
 import math
 import shlex

@@ -1,6 +1,8 @@
 """The dictionary on storage: raw float32 rows in a few files, so that any row can be read alone."""
 
+import errno
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -38,10 +40,7 @@ class AtomFiles:
             edges = np.concatenate(
                 [[first], first + 1 + np.flatnonzero(np.diff(places[first:last]) != 1), [last]]
             )
-            targets = [
-                out[start:stop].reshape(-1).view(np.uint8)
-                for start, stop in zip(edges, edges[1:], strict=False)
-            ]
+            targets = [out[start:stop].reshape(-1).view(np.uint8) for start, stop in pairwise(edges)]
             try:
                 self._fill(f"{piece}.f32", (places[edges[:-1]] * width).tolist(), targets)
             except (FileNotFoundError, EOFError) as error:
@@ -60,10 +59,14 @@ class AtomFiles:
                         raise EOFError
             return
         # One request costs more than the bytes in between.
-        content = np.frombuffer(
-            self.folder.read_range(name, starts[0], starts[-1] + len(targets[-1])), np.uint8
-        )
-        if len(content) != starts[-1] + len(targets[-1]) - starts[0]:
+        stop = starts[-1] + len(targets[-1])
+        try:
+            content = np.frombuffer(self.folder.read_range(name, starts[0], stop), np.uint8)
+        except OSError as error:
+            if error.errno == errno.EINVAL:  # S3 refuses a range that starts past the end.
+                raise EOFError from error
+            raise
+        if len(content) != stop - starts[0]:
             raise EOFError
         for start, target in zip(starts, targets, strict=True):
             target[:] = content[start - starts[0] :][: len(target)]

@@ -1,6 +1,7 @@
 """S3 that outlasts a short outage, and says what is wrong where s3fs says "Forbidden" or "not found"."""
 
 import asyncio
+import atexit
 import logging
 import random
 import threading
@@ -12,6 +13,7 @@ from typing import Any
 from botocore import exceptions
 from fsspec.asyn import sync_wrapper
 from s3fs import S3FileSystem
+from zarr.core.sync import sync
 
 from mwee_dask.errors import InputError
 
@@ -103,9 +105,17 @@ _probed: set[str] = set()
 @cache
 def _client(asynchronous: bool) -> _S3:
     # With concurrency, s3fs asks for each object's size before it reads it.
-    return _S3(
-        asynchronous=asynchronous, use_listings_cache=False, max_concurrency=1, skip_instance_cache=True
-    )
+    fs = _S3(asynchronous=asynchronous, use_listings_cache=False, max_concurrency=1, skip_instance_cache=True)
+    if asynchronous:
+        atexit.register(_close, fs)
+    return fs
+
+
+def _close(fs: _S3) -> None:
+    """Or else aiohttp complains as the process ends."""
+    if fs._s3:
+        with suppress(TimeoutError):
+            sync(fs._s3.close(), timeout=1)
 
 
 def client(asynchronous: bool = False) -> _S3:
@@ -124,6 +134,8 @@ def open_url(url: str) -> tuple[_S3, str]:
             with suppress(PermissionError):  # Objects may be readable all the same.
                 fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=key, MaxKeys=1)
         except SetupError as error:
-            raise InputError(str(error)) from error
+            refusal = InputError(str(error))
+            vars(refusal)["location"] = url  # The message names it, so readers need not.
+            raise refusal from error
         _probed.add(bucket)
     return fs, path

@@ -1,0 +1,104 @@
+"""Jobs whose input and run are on MinIO."""
+
+import json
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from tests.integration.services import BUCKET, ROOT, SECRET, Minio, free_port, until
+
+
+@pytest.fixture
+def s3(tmp_path):
+    with Minio(tmp_path) as server:
+        yield server
+
+
+def test_a_job_survives_a_kill_and_an_outage(s3, start, long_job):
+    fs, run = s3.filesystem(), f"{BUCKET}/run"
+    fs.put(str(long_job.input), f"{BUCKET}/in.zarr", recursive=True)
+    words = ["mwee-dask", "submit", f"s3://{BUCKET}/in.zarr", *long_job.options, "--out", f"s3://{run}"]
+    words += ["--workers", "1"]
+
+    def solved():
+        return len(fs.glob(f"{run}/work/*/solve/*.npz"))
+
+    def state():
+        return json.loads(start("mwee-dask", "status", f"s3://{run}", "--json", env=s3.env).ends_with(0))[
+            "state"
+        ]
+
+    first = start(*words, env=s3.env)
+    until(lambda: first.poll() is not None or solved())
+    first.send_signal(19)  # Holds the job where it is, while others look at it.
+    assert state() == "running"
+    assert "another submit" in start(*words, env=s3.env).ends_with(1)
+    first.stop()
+    assert state() == "stopped"
+
+    before = solved()
+    second = start(*words, env=s3.env)
+    until(lambda: second.poll() is not None or solved() > before)
+    s3.process.stop()
+    time.sleep(5)
+    assert second.poll() is None, second.said
+    with s3:
+        assert "trying again" in second.ends_with(0)
+        assert long_job.agrees_with(run, fs)["blocks"]["reused"] >= before
+        assert state() == "finished"
+        assert SECRET not in first.said + second.said
+        assert not any(
+            SECRET.encode() in content for content in fs.cat(run, recursive=True, on_error="omit").values()
+        )
+
+
+def test_the_example_job(s3, start, demo):
+    said = start("mwee-dask", "submit", ROOT / "jobs/s3.toml", env=s3.env).ends_with(0)
+    assert "Unclosed" not in said
+    demo.agrees_with(f"{BUCKET}/runs/demo.zarr", s3.filesystem())
+
+
+@pytest.mark.parametrize(
+    ("bucket", "changes", "cause"),
+    [
+        (BUCKET, {"AWS_SECRET_ACCESS_KEY": "another-dummy"}, "the secret key is wrong"),
+        (BUCKET, {"AWS_ACCESS_KEY_ID": "nobody"}, "does not know the access key"),
+        (BUCKET, {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}, "no credentials"),
+        ("mistyped", {}, "the bucket does not exist"),
+    ],
+)
+def test_a_wrong_setup_is_named(s3, start, tmp_path, bucket, changes, cause):
+    np.save(tmp_path / "in.npy", np.eye(20))
+    env = s3.env | changes | {"HOME": str(tmp_path)}
+    for places in (["in.npy", "--out", f"s3://{bucket}/run"], [f"s3://{bucket}/in.zarr", "--out", "run"]):
+        [line] = start("mwee-dask", "submit", *places, "--clusters", "2", env=env).ends_with(2).splitlines()
+        assert cause in line
+        assert "another-dummy" not in line
+    assert s3.filesystem().ls("") == [BUCKET]
+
+
+def test_only_one_contender_creates_a_lock(s3, start):
+    program = f"""
+import pytest
+from mwee_dask.storage.stores import filesystem
+fs, path = filesystem("s3://{BUCKET}/lock/1")
+fs.pipe_file(path, b"first", mode="create")
+with pytest.raises(FileExistsError):
+    fs.pipe_file(path, b"second", mode="create")
+"""
+    start(sys.executable, "-c", program, env=s3.env).ends_with(0)
+    assert s3.filesystem().cat_file(f"{BUCKET}/lock/1") == b"first"
+
+
+def test_a_server_that_stays_down_is_named(s3, start):
+    program = """
+from mwee_dask.frontends.cli import main
+from mwee_dask.storage import s3
+s3.PATIENCE_SECONDS = 1
+main()
+"""
+    env = s3.env | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{free_port()}"}
+    said = start(sys.executable, "-c", program, "status", f"s3://{BUCKET}/run", env=env).ends_with(1)
+    assert "has not answered for 1 s" in said.splitlines()[-1]
