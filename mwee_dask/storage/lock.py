@@ -94,8 +94,11 @@ class RunLock:
         self._stop.set()
         self._heart.join()
         with suppress(OSError):
-            if self._folder.exists(str(self._number)):
-                self._folder.write(str(self._number), b"null")
+            try:
+                if self._folder.exists(str(self._number)):
+                    self._folder.write(str(self._number), b"null")
+            except OSError:  # A full disk still lets a file go.
+                self._folder.remove(str(self._number))
 
     def check(self) -> None:
         """Raise if another driver took over, as it may while this one is suspended."""

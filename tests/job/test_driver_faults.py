@@ -125,8 +125,8 @@ def test_a_full_disk(job, small_disk, without_dask, replacing):
         failures += 1
         assert "No space left on device" in ended.last_line
         assert result_of(run) == earlier if replacing else not (run / "labels").exists()
-        assert (now := len(list(run.glob("work/*/solve/*.npz")))) >= solved
-        solved = now
+        before, solved = solved, len(list(run.glob("work/*/solve/*.npz")))
+        assert solved >= before
     assert failures > 10
     assert result_of(run) == result_of(job.folder / "whole")
 
