@@ -162,12 +162,10 @@ def _describe(model: Model, asked: Method) -> str:
     if not model.trials:
         return f"solving with noise {method.noise}, loss {method.loss} and penalty {method.penalty}"
     options = f"--noise {method.noise} --loss {method.loss}"
-    options += f" --kernel-width {method.kernel_width:g}" if method.kernel_width else ""
     lines = [f"chose {options}" + ("" if asked.lam else f" --alpha {method.alpha:g}")]
     for trial in model.trials:
-        loss = trial["loss"] + (f" {trial['kernel_width']:g}" if trial["loss"] == "welsch" else "")
         lines.append(
-            f"  {trial['noise']:<12}{loss:<10}alpha {trial['alpha']:<5g}"
+            f"  {trial['noise']:<12}{trial['loss']:<9}alpha {trial['alpha']:<5g}"
             + (f"{trial['neighbours']:>3.0f} neighbours" if trial["neighbours"] else "")
             + (
                 f"  {trial['mutual']:.0%} mutual  closure {1000 * trial['closure']:.1f}"

@@ -131,11 +131,9 @@ class Method(_Checked):
         local = [] if layout.kind == "flat" else ["ipid"] if self.affine else ["ipid", "ipid-scaled"]
         return plain + local
 
-    def losses(self) -> list[tuple[str, float]]:
-        """The losses and kernel widths that the pilot compares. The squared loss is an infinitely wide kernel."""
-        if self.loss == "auto":
-            return [("squared", 1.0), ("welsch", 2.0), ("welsch", 1.0)]
-        return [(self.loss, self.kernel_width or 1.0)]
+    def losses(self) -> list[str]:
+        """The losses that the pilot compares. The squared loss is the Welsch loss with an infinitely wide kernel."""
+        return ["squared", "welsch"] if self.loss == "auto" else [self.loss]
 
 
 @dataclass(frozen=True)

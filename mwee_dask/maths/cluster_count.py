@@ -31,6 +31,6 @@ def count_clusters(graph: sp.csr_array, low: int, high: int, rng: np.random.Gene
     return {
         "clusters": best,
         "gaps": {str(counts[place]): round(float(gaps[place]), 4) for place in ranked},
-        "weak": not passed or bool(len(ranked) > 1 and gaps[ranked[0]] < 1.5 * gaps[ranked[1]]),
+        "weak": bool(not passed or gaps[ranked[0]] < max(0.15 * values[best], *1.5 * gaps[ranked[1:]], 0)),
         "at_bound": best in (low, high),
     }

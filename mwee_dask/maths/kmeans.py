@@ -2,6 +2,8 @@
 
 import numpy as np
 
+_TABLE_POINTS = 5000
+
 
 def kmeans(points: np.ndarray, k: int, rng: np.random.Generator, restarts: int = 5) -> np.ndarray:
     """The labels of the best of several runs of Lloyd's algorithm from greedy k-means++ seeds."""
@@ -27,16 +29,20 @@ def centroids(points: np.ndarray, labels: np.ndarray, k: int) -> tuple[np.ndarra
 
 
 def _seeds(points: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
-    squares = np.vecdot(points, points)
+    squares, columns = np.vecdot(points, points), np.ascontiguousarray(points.T)
     distance = np.full(len(points), 4 * squares.max() + 1, np.float32)
+    # Each seed costs a pass over the points, unless all their products fit in memory and cost less.
+    trials = 3 + 2 * int(np.log(k))
+    products = points @ columns if len(points) <= min(_TABLE_POINTS, 8 * k * trials) else None
     chosen = []
-    for draws in rng.random((k, 3 + 2 * int(np.log(k)))):
+    for draws in rng.random((k, trials)):
         mass = np.cumsum(distance, dtype=np.float64)
-        trials = np.minimum(np.searchsorted(mass, draws * mass[-1]), len(points) - 1)
-        after = np.clip(squares[trials, None] + squares - 2 * (points[trials] @ points.T), 0, distance)
-        best = after.sum(axis=1).argmin()
-        chosen.append(trials[best])
-        distance = after[best]
+        tried = np.minimum(np.searchsorted(mass, draws * mass[-1]), len(points) - 1)
+        after = -2 * (points[tried] @ columns if products is None else products[tried])
+        after += squares[tried, None] + squares
+        best = np.minimum(after, distance, out=after).sum(axis=1).argmin()
+        chosen.append(tried[best])
+        distance = np.maximum(after[best], 0)
     return points[chosen]
 
 

@@ -21,7 +21,7 @@ _GAUGED = 96
 _LINKS = 4
 _GAUSSIAN_BULK = 0.985
 #: Near ties go to the model that discards least, and then to the one that also evens out contrast.
-_FAVOUR = {"none": 1.4, "iid": 1.2, "ipid": 0.9, "ipid-scaled": 1.0}
+_FAVOUR = {"none": 1.8, "iid": 1.2, "ipid": 0.9, "ipid-scaled": 1.0}
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,6 @@ class Trial:
 
     noise: str
     loss: str
-    kernel_width: float
     alpha: float | None
     neighbours: float = 0
     #: The share of coefficient weight that is returned: i uses j, and j uses i.
@@ -110,23 +109,22 @@ def _closure(coefficients: sp.csr_array) -> float:
 
 def choose(
     noises: list[str],
-    losses: list[tuple[str, float]],
+    losses: list[str],
     alpha: float | None,
     run: Callable[[list[Trial], bool], list[Trial]],
 ) -> tuple[Trial, list[dict[str, Any]]]:
     """The best trial, and all that were made. ``run`` applies `run_trial` to each of a list.
 
-    Noise models are compared under the first loss. If the best one leaves heavy tails, losses are
-    compared under it. A robust loss makes links less mutual even when it helps, so they are compared
-    by closure, unless the links are so one-sided that the loss must be discarding the signal.
+    Noise models are compared under the first loss. If the best one leaves heavy tails, a second,
+    robust loss takes over, unless its graph shows that it is discarding the signal with the noise.
     """
-    trials = [Trial(noise, *losses[0], alpha) for noise in noises]
+    trials = [Trial(noise, losses[0], alpha) for noise in noises]
     if len(noises) == len(losses) == 1 and alpha is not None:
         return trials[0], []
     trials = run(trials, len(noises) * len(losses) > 1)
-    best = plain = max(trials, key=lambda t: t.mutual**3 * t.closure * _FAVOUR[t.noise])
-    if len(losses) > 1 and plain.bulk < _GAUSSIAN_BULK:
-        robust = run([Trial(plain.noise, *loss, alpha) for loss in losses[1:]], True)
-        sound = [trial for trial in robust if trial.mutual >= 0.4 * plain.mutual]
-        best, trials = max([plain, *sound], key=lambda t: t.closure), trials + robust
+    best = max(trials, key=lambda t: t.mutual**3 * t.closure * _FAVOUR[t.noise])
+    if len(losses) > 1 and best.bulk < _GAUSSIAN_BULK:
+        trials += run([Trial(best.noise, losses[1], alpha)], True)
+        if trials[-1].mutual >= 0.4 * best.mutual and trials[-1].closure >= 0.7 * best.closure:
+            best = trials[-1]
     return best, [vars(trial) for trial in trials]

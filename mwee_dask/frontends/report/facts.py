@@ -119,8 +119,7 @@ def _pilot(trials: list[dict[str, Any]], settings: dict[str, Any]) -> dict[str, 
     measures = {key: told for key, told in _MEASURES.items() if any(trial.get(key) for trial in trials)}
     rows = []
     for trial in trials:
-        width = trial["kernel_width"] if trial["loss"] == "welsch" else None
-        tried = {"noise": trial["noise"], "loss": trial["loss"], "kernel_width": width}
+        tried = {"noise": trial["noise"], "loss": trial["loss"]}
         cells = [trial["noise"], trial["loss"] + (f" {width:g}" if width else ""), f"{trial['alpha']:g}"]
         cells += [form.format(trial[key]) if trial.get(key) else "" for key, (_, form, _) in measures.items()]
         rows.append((cells, tried.items() <= settings.items()))

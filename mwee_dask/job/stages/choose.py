@@ -18,8 +18,7 @@ _LEAST_SAMPLES = 12
 
 
 def _pinned(method: Method, trial: pilot.Trial) -> Method:
-    width = trial.kernel_width if trial.loss == "welsch" else None
-    return replace(method, noise=trial.noise, loss=trial.loss, kernel_width=width, alpha=trial.alpha)
+    return replace(method, noise=trial.noise, loss=trial.loss, alpha=trial.alpha)
 
 
 def _pilot_samples(job: Job) -> np.ndarray:
