@@ -69,7 +69,7 @@ def test_labels_are_those_of_the_clean_array(name, tmp_path, monkeypatch):
     monkeypatch.chdir(SAVED)
     (read, layout), options = CLEAN[name], documented(name)
     # The pilot would take most of the time. This filter makes the labels depend on the features' places.
-    pins = [] if layout == "tracks" else ["--noise", "ipid", "--loss", "squared", "--alpha", "5"]
+    pins = [] if layout == "tracks" else ["--noise", "ipid-scaled", "--loss", "squared", "--alpha", "5"]
     run = submitted(name, tmp_path / "run", *options, *pins)
 
     pins += [

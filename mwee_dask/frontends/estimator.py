@@ -147,7 +147,7 @@ class SubspaceClustering(ClusterMixin, BaseEstimator):
         if len(X.shape) < 2 or 0 in tuple(size for size in X.shape if isinstance(size, int)):
             validate_data(self, X, reset=reset, accept_sparse=True)  # Raises scikit-learn's usual message.
         validate_data(self, X, reset=reset, skip_check_array=True)
-        return from_array(X, pick(ReadOptions, vars(self)))
+        return from_array(X, pick(ReadOptions, dict(vars(self))))
 
     @contextmanager
     def _naming_parameters(self) -> Iterator[None]:

@@ -89,7 +89,7 @@ def _write_csv(run: Run, location: str) -> str:
                 writer.writerows(zip(*columns, strict=True))
     if not escaped:
         return ""
-    return f"; {count(escaped, 'cell')} got a leading ' so that no spreadsheet runs a formula (.parquet needs none)"
+    return f"; {count(escaped, 'cell')} got a leading ' to stay text in a spreadsheet (.parquet needs none)"
 
 
 def _write_parquet(run: Run, location: str) -> str:

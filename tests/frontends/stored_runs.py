@@ -29,8 +29,10 @@ def saved(path, **arrays):
     group = zarr.create_group(path)
     for name, values in arrays.items():
         values = np.asarray(values)
-        group.create_array(name, shape=values.shape, dtype=str if values.dtype.kind == "U" else values.dtype)
-        group[name][:] = values
+        dtype = str if values.dtype.kind == "U" else values.dtype
+        group.create_array(name, shape=values.shape, dtype=dtype, config={"write_empty_chunks": True})[:] = (
+            values
+        )
     return path
 
 

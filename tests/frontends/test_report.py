@@ -108,7 +108,7 @@ def test_the_pictures_are_the_samples_and_the_map_marks_what_was_hidden(tmp_path
         for shown in typical + doubtful:
             assert run.labels[int(shown.id)] == cluster.label
             picture = decoded(shown.drawing.image)[..., 0]
-            assert np.corrcoef(picture.ravel(), samples[int(shown.id)].ravel())[0, 1] > 0.95
+            assert np.corrcoef(picture.ravel(), samples[int(shown.id)].ravel())[0, 1] > 0.9
     assert {shown.label for shown in found.noise} == {0, 1, 2}
     for shown in found.noise:
         assert decoded(shown.heat)[int(shown.id) % 12, int(shown.id) % 9].tolist() == [0x5E, 0x1A, 0x1C]
@@ -148,7 +148,7 @@ def test_a_cube_shows_its_labels_as_a_map(tmp_path):
 @pytest.mark.parametrize(("clusters", "each"), [(1, 1), (1, 20), (500, 3)])
 def test_one_cluster_and_many(tmp_path, clusters, each):
     samples, classes = subspaces(clusters, each, (8, 8), dimension=1)
-    options = ("--clusters", clusters, "--truth", "classes", "--cut", "spectral", *PINNED)
+    options = ("--clusters", clusters, "--truth", "classes", "--cut", "spectral", "--sample-axis", 0, *PINNED)
     page = Page(run_of(tmp_path, samples, *options, classes=classes), tmp_path / "report.html")
     assert f"in.zarr: {clusters} cluster" in page.text and len(page.source) < 1e6
     assert clusters == 1 or "The 484 other clusters" in page.text

@@ -1,5 +1,6 @@
 """Choose and draw the samples that the page shows, from the pool of raw samples that each run keeps."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -19,7 +20,8 @@ from mwee_dask.storage.run_folder import RunFolder
 _ROWS, _ROWS_OF_MANY = 40, 8
 #: The clusters without a row get one small picture each, up to this many.
 _TILES = 500
-_SCENE_TRACKS = 1200
+#: Tracks in the map of all clusters, and behind a single track.
+_SCENE_TRACKS, _PEERS = 1200, 60
 
 
 @dataclass(frozen=True)
@@ -71,79 +73,65 @@ class _Pool:
         )
 
 
+class _Choice:
+    """The row numbers of the samples that each part of the page shows."""
+
+    def __init__(self, run: Run, clusters: list[Cluster], pooled: np.ndarray, kind: str) -> None:
+        labels, confidence, outlier_score = run.labels, run.confidence, run.outlier_score
+        self.slots, across = ((6, 4), 12) if kind == "image" else ((3, 3), 8)
+        rows = pooled[labels[pooled] >= 0]
+        ranked = rows[np.lexsort((-confidence[rows] * (1 - outlier_score[rows]), labels[rows]))]
+        members = np.split(ranked, np.searchsorted(labels[ranked], np.arange(1, len(clusters))))
+
+        with_row, with_tile = _featured(clusters)
+        self.rows = [(c, *_typical_and_doubtful(members[c.label], confidence, self.slots)) for c in with_row]
+        self.tiles = [(c, members[c.label][:1]) for c in with_tile]
+        self.outliers = rows[np.argsort(-outlier_score[rows], kind="stable")[:across]]
+        # Noise is shown on ordinary samples: each cluster gives its next one from the middle of its ranking.
+        turns = np.concatenate([np.roll(np.arange(len(some)), len(some) // 2) for some in members])
+        self.noisy = ranked[np.sort(np.argsort(turns, kind="stable")[:across])]
+        self.scene = rows[:: 1 + len(rows) // _SCENE_TRACKS] if kind == "tracks" else rows[:0]
+
+    def everything(self) -> np.ndarray:
+        parts = [part for _, *some in (*self.rows, *self.tiles) for part in some]
+        return np.unique(np.concatenate([*parts, self.outliers, self.noisy, self.scene]))
+
+
 def collect(run: Run, clusters: list[Cluster]) -> Gallery:
     """Without the run's working files, the gallery lists the clusters and shows no sample."""
+    layout = trained_of(run).layout
     try:
-        return _collect(run, clusters, _Pool(run))
+        pool = _Pool(run)
+        choice = _Choice(run, clusters, pool.rows, layout.kind)
+        samples = pool.samples(choice.everything())
     except DamagedRunError:
         return Gallery(tiles=[(cluster, None) for cluster in clusters[:_TILES]])
+    ids, labels, scene = _ids(run, choice.everything()), run.labels, choice.scene
 
+    def stacked(rows: Iterable[int]) -> np.ndarray:
+        return np.array([samples[row] for row in rows]).reshape(-1, layout.size)
 
-def _collect(run: Run, clusters: list[Cluster], pool: _Pool) -> Gallery:
-    layout, labels, confidence, outlier_score = (
-        trained_of(run).layout,
-        run.labels,
-        run.confidence,
-        run.outlier_score,
-    )
-    slots, across = ((6, 4), 12) if layout.kind == "image" else ((3, 3), 8)
-    rows = pool.rows[labels[pool.rows] >= 0]
-    ranked = rows[np.lexsort((-confidence[rows] * (1 - outlier_score[rows]), labels[rows]))]
-    members = np.split(ranked, np.searchsorted(labels[ranked], np.arange(1, len(clusters))))
+    on_page = stacked([] if layout.kind == "image" else samples)
+    large, small = (Painter(layout, on_page, side) for side in (96 if len(choice.rows) <= 10 else 64, 32))
 
-    with_row, with_tile = _featured(clusters)
-    picks = {c.label: _typical_and_doubtful(members[c.label], confidence, slots) for c in with_row}
-    tiles = {c.label: members[c.label][0] for c in with_tile if len(members[c.label])}
-    outliers = rows[np.argsort(-outlier_score[rows], kind="stable")[:across]]
-    # Neither the best nor the worst: from the middle of each cluster's ranking, cluster after cluster.
-    middles = sorted((abs(at - len(some) // 2), label, row) for label, some in enumerate(members[:_TILES])
-                     for at, row in enumerate(some) if abs(at - len(some) // 2) < across)  # fmt: skip
-    noisy = np.array([row for _, _, row in sorted(middles[:across], key=lambda middle: middle[1])], int)
-    scene = rows[:: 1 + len(rows) // _SCENE_TRACKS] if layout.kind == "tracks" else rows[:0]
+    def show(row: int, peers: np.ndarray | None = None, heat: str = "", painter: Painter = large) -> Shown:
+        scores = float(run.confidence[row]), float(run.outlier_score[row])
+        return Shown(ids[row], int(labels[row]), *scores, painter.sample(samples[row], peers), heat)
 
-    wanted = [
-        *(some for pick in picks.values() for some in pick),
-        list(tiles.values()),
-        outliers,
-        noisy,
-        scene,
-    ]
-    chosen = np.unique(np.concatenate(wanted)).astype(int)
-    if not len(chosen):
-        return Gallery(len(pool.rows), tiles=[(cluster, None) for cluster in clusters[:_TILES]])
-    samples, ids = pool.samples(chosen), _ids(run, chosen)
-
-    def stacked(some: np.ndarray) -> np.ndarray:
-        return np.array([samples[row] for row in some]).reshape(len(some), layout.size)
-
-    everything = stacked(chosen[:0] if layout.kind == "image" else chosen)
-    painter, small = (Painter(layout, everything, side) for side in (96 if len(with_row) <= 10 else 64, 32))
-
-    def show(row: int, peers: np.ndarray | None = None, heat: str = "", by: Painter = painter) -> Shown:
-        drawing = by.sample(samples[row], peers)
-        return Shown(
-            ids[row], int(labels[row]), float(confidence[row]), float(outlier_score[row]), drawing, heat
-        )
-
-    gallery = Gallery(len(pool.rows), slots, outliers=[show(row) for row in outliers])
-    for cluster in with_row:
-        typical, doubtful = picks[cluster.label]
+    gallery = Gallery(len(pool.rows), choice.slots, outliers=[show(row) for row in choice.outliers])
+    for cluster, typical, doubtful in choice.rows:
         # A curve is compared with its cluster's most typical one, and a track with those around it.
         around = scene[labels[scene] == cluster.label]
-        peers = stacked(np.append(typical[:1], around[:: 1 + len(around) // 60])) if len(typical) else None
+        peers = stacked([*typical[:1], *around[:: 1 + len(around) // _PEERS]])
         shown = [show(row, peers if layout.kind == "tracks" else None) for row in typical]
         gallery.rows.append((cluster, shown, [show(row, peers) for row in doubtful]))
-    gallery.tiles = [(c, show(tiles[c.label], by=small) if c.label in tiles else None) for c in with_tile]
-    gallery.scene = [
-        (int(label), painter.tracks(stacked(scene[labels[scene] == label]), 8, zoom=4))
-        for label in np.unique(labels[scene])
-    ]
-    if not run.attrs["settings"]["project"]:
+    gallery.tiles = [(c, show(rows[0], painter=small) if len(rows) else None) for c, rows in choice.tiles]
+    for label in np.unique(labels[scene]).tolist():
+        gallery.scene.append((label, large.tracks(stacked(scene[labels[scene] == label]), 8, zoom=4)))
+    if len(noisy := choice.noisy) and not run.attrs["settings"]["project"]:
         with suppress(DamagedRunError):  # A prediction's dictionary lies in another run, which may be gone.
             heats = _noise(run, pool, noisy, stacked(noisy))
-            gallery.noise = [
-                show(row, heat=painter.heat(heat)) for row, heat in zip(noisy, heats, strict=True)
-            ]
+            gallery.noise = [show(row, heat=large.heat(heat)) for row, heat in zip(noisy, heats, strict=True)]
     return gallery
 
 
@@ -168,7 +156,7 @@ def _typical_and_doubtful(
 
 
 def _ids(run: Run, rows: np.ndarray) -> dict[int, str]:
-    found = {}
+    found: dict[int, str] = {}
     for start in np.unique(rows // CHUNK) * CHUNK:
         ids = run.read("ids", slice(start, start + CHUNK))
         found |= {row: str(ids[row - start]) for row in rows[(rows >= start) & (rows < start + CHUNK)]}
