@@ -120,7 +120,7 @@ def _pilot(trials: list[dict[str, Any]], settings: dict[str, Any]) -> dict[str, 
     rows = []
     for trial in trials:
         tried = {"noise": trial["noise"], "loss": trial["loss"]}
-        cells = [trial["noise"], trial["loss"] + (f" {width:g}" if width else ""), f"{trial['alpha']:g}"]
+        cells = [trial["noise"], trial["loss"], f"{trial['alpha']:g}"]
         cells += [form.format(trial[key]) if trial.get(key) else "" for key, (_, form, _) in measures.items()]
         rows.append((cells, tried.items() <= settings.items()))
     return {"meanings": {name: meaning for name, _, meaning in measures.values()}, "rows": rows}
