@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import signal
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -50,7 +51,7 @@ def local_cluster(workers: list[Worker], processes: bool, **listening: Any) -> I
                 threads_per_worker=workers[0].threads if workers else 1,
                 memory_limit=workers[0].memory if workers else None,
                 processes=processes,
-                preload=["mwee_dask.job.worker"],
+                preload=["mwee_dask.job.worker", *sys.modules.keys() & {"mwee_dask.storage.s3"}],
                 local_directory=scratch,
                 dashboard_address=LOOPBACK_PORT,
                 worker_dashboard_address=None,

@@ -5,7 +5,9 @@ import sys
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
+import zarr
 
 from tests.integration.services import BUCKET, ROOT, SECRET, Minio, free_port, until
 
@@ -57,7 +59,11 @@ def test_a_job_survives_a_kill_and_an_outage(s3, start, long_job):
 def test_the_example_job(s3, start, demo):
     said = start("mwee-dask", "submit", ROOT / "jobs/s3.toml", env=s3.env).ends_with(0)
     assert "Unclosed" not in said
+    assert "Warning" not in said
     demo.agrees_with(f"{BUCKET}/runs/demo.zarr", s3.filesystem())
+    start(
+        "mwee-dask", "export", f"s3://{BUCKET}/runs/demo.zarr", "--out", "labels.csv", env=s3.env
+    ).ends_with(0)
 
 
 @pytest.mark.parametrize(
@@ -77,6 +83,30 @@ def test_a_wrong_setup_is_named(s3, start, tmp_path, bucket, changes, cause):
         assert cause in line
         assert "another-dummy" not in line
     assert s3.filesystem().ls("") == [BUCKET]
+
+
+def test_files_on_s3_and_secrets_in_the_configuration(s3, start, tmp_path):
+    """What tasks are given must not hold a secret, even one that fsspec takes from its own settings."""
+    rows = np.random.default_rng(0).random((40, 6))
+    np.save(tmp_path / "in.npy", rows)
+    zarr.create_array(tmp_path / "in.zarr", data=rows)
+    pd.DataFrame(rows, columns=list("abcdef")).to_parquet(tmp_path / "in.parquet")
+    for name in ("in.npy", "in.zarr", "in.parquet"):
+        s3.filesystem().put(str(tmp_path / name), f"{BUCKET}/{name}", recursive=True)
+    program = f"""
+import pickle, numpy
+from mwee_dask.storage.read_options import ReadOptions
+from mwee_dask.storage.readers import open_input
+from mwee_dask.storage.stores import open_store
+for kind in ("npy", "zarr", "parquet"):
+    data = open_input("s3://{BUCKET}/in." + kind, ReadOptions())
+    samples = data.direct or data.copy_to(open_store("s3://{BUCKET}/" + kind, read_only=False), print)
+    sent = pickle.dumps(samples)
+    assert b"{SECRET}" not in sent
+    numpy.testing.assert_allclose(pickle.loads(sent).read(3, 40), numpy.load("in.npy")[3:], rtol=1e-6)
+"""
+    env = s3.env | {"FSSPEC_S3_KEY": s3.env["AWS_ACCESS_KEY_ID"], "FSSPEC_S3_SECRET": SECRET}
+    start(sys.executable, "-c", program, env=env).ends_with(0)
 
 
 def test_only_one_contender_creates_a_lock(s3, start):

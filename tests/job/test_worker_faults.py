@@ -10,6 +10,7 @@ import threading
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from distributed import Client, LocalCluster
 from distributed.core import Status
@@ -126,6 +127,19 @@ def test_the_only_worker_is_killed_with_its_tasks_and_another_joins(scene, caplo
 
     scene.before_solving(lambda: (freeze(victim), threading.Timer(0.5, replace).start()))
     scene.succeeds()
+    assert "lost worker" in caplog.text
+
+
+def test_a_killed_worker_of_our_own_cluster_is_restarted(scene, caplog):
+    def kill_soon():
+        [victim] = [
+            child for child in psutil.Process().children() if "spawn_main" in " ".join(child.cmdline())
+        ]
+        freeze(victim)
+        threading.Timer(0.3, victim.kill).start()
+
+    scene.before_solving(kill_soon)
+    scene.succeeds("--workers", "1")
     assert "lost worker" in caplog.text
 
 
