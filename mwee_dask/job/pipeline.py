@@ -24,7 +24,7 @@ from mwee_dask.job.stages.copy import copy_of
 from mwee_dask.job.stages.cut import make_cut
 from mwee_dask.job.stages.driver import Driver
 from mwee_dask.job.stages.solve import solve_all
-from mwee_dask.job.stages.survey import Surveyed, survey
+from mwee_dask.job.stages.survey import Surveyed
 from mwee_dask.layout import Layout
 from mwee_dask.storage.records import Folder
 from mwee_dask.storage.source import Input
@@ -105,12 +105,6 @@ def driving(
     executor.check(job)
     with one_blas_thread():
         yield Driver(job, executor, progress)
-
-
-def run_stages(request: Request, grid: Grid, work: Folder, executor: Executor, progress: Progress) -> Outcome:
-    """Do whatever is not stored yet."""
-    with driving(request, grid, work, executor, progress) as driver:
-        return run_surveyed(request, driver, survey(driver))
 
 
 def run_surveyed(request: Request, driver: Driver, surveyed: Surveyed) -> Outcome:
