@@ -1,6 +1,8 @@
 """A finished run, as other programs and later releases see it."""
 
+import shutil
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ import zarr
 
 import mwee_dask
 from mwee_dask.errors import InputError, JobError
+from mwee_dask.maths.scores import scores
 from mwee_dask.storage import run_folder
 
 
@@ -74,3 +77,18 @@ def test_a_later_format_is_refused(job, monkeypatch):
     with pytest.raises(InputError, match="has format 2; upgrade"):
         mwee_dask.load(job.out)
     assert "has format 2" in job.submit("--force").refusal()
+
+
+def test_a_run_stored_in_format_1_opens_and_predicts(command, tmp_path):
+    """The stored run is as release 0.1 wrote it. Later releases must read it, so never write it anew."""
+    stored = Path(__file__).with_name("format-1")
+    run = mwee_dask.load(shutil.copytree(stored / "run.zarr", tmp_path / "run.zarr"))
+    assert (run.attrs["format_version"], run.n_clusters, run.coefficients.shape) == (1, 3, (90, 90))
+    assert scores(run.truth, run.labels)["accuracy"] == 1
+    assert len(run.ids) == len(run.confidence) == len(run.outlier_score) == len(run.noise_map[:]) == 90
+    assert "accuracy 100.00%" in command("status", run.location).out
+
+    # The run's own 90 samples, and then 30 new ones.
+    words = [stored / "samples.npz", "--array", "samples", "--truth", "classes", "--out", tmp_path / "new"]
+    assert command("predict", run.location, *words, "--json").json["scores"]["accuracy"] == 1
+    assert np.array_equal(mwee_dask.load(tmp_path / "new").labels[:90], run.labels)
