@@ -11,8 +11,10 @@ import zarr
 
 import mwee_dask
 from mwee_dask.errors import InputError, JobError
+from mwee_dask.job import status
+from mwee_dask.job.stages import write
 from mwee_dask.maths.scores import scores
-from mwee_dask.storage import run_folder
+from mwee_dask.storage import result, run_folder
 
 
 def test_plain_zarr_opens_and_lists_a_run(job):
@@ -32,9 +34,9 @@ def test_plain_zarr_opens_and_lists_a_run(job):
 
 @pytest.mark.parametrize("dictionary", ["full", "90"])
 def test_coefficients_are_anndatas_csr_and_express_the_samples(job, dictionary, monkeypatch):
-    for module in ("storage.result", "job.stages.write"):
-        monkeypatch.setattr(f"mwee_dask.{module}.CHUNK", 100)
-    monkeypatch.setattr(mwee_dask.storage.result.Staging.create, "__defaults__", (100,))
+    for module in (result, status, write):
+        monkeypatch.setattr(module, "CHUNK", 100)
+    monkeypatch.setattr(result.Staging.create, "__defaults__", (100,))
     job.submit("--dictionary", dictionary)
     group = zarr.open_group(job.out, path="coefficients", mode="r")
     assert dict(group.attrs) == {
