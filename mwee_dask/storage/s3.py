@@ -44,7 +44,7 @@ class _S3(S3FileSystem):
     retries = 2
     #: Shared by all requests, so that those which clean up after a failure do not each wait again.
     _down_since: float | None = None
-    _last_failure = 0.0
+    _last_failure = -float("inf")
 
     def _prepare_config_kwargs(self) -> dict[str, Any]:
         return {"retries": {"total_max_attempts": 1}} | super()._prepare_config_kwargs()
@@ -80,6 +80,7 @@ class _S3(S3FileSystem):
         now = time.monotonic()
         if _S3._down_since is None or began > _S3._last_failure + 5:
             _S3._down_since = now
+        if now > _S3._last_failure + PATIENCE_SECONDS:  # Throttling would otherwise fill the log.
             logging.getLogger("mwee_dask").warning("%s: %s; trying again", place, error)
         _S3._last_failure = now
         if now - min(began, _S3._down_since) > PATIENCE_SECONDS:
