@@ -1,0 +1,1 @@
+"""Reproduces the experiments of the MWEE-S paper and the CASS poster, and writes docs/papers.md."""
