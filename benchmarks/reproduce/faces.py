@@ -72,7 +72,7 @@ def figures_7_and_8(cells: Cells, images: Path) -> dict[str, str]:
     counts, levels = _lead(by_count), _lead(by_level)
     claims = [
         (
-            "Figure 7: MWEE-S is well ahead",
+            "Figure 7: MWEE-S is well ahead, which we take as 10 points at every count",
             f"It leads the best baseline by {listed(counts)} points",
             verdict(counts.min() > 10),
         ),
@@ -82,7 +82,7 @@ def figures_7_and_8(cells: Cells, images: Path) -> dict[str, str]:
             verdict(np.polyfit(SUBJECTS, counts, 1)[0] > 0),
         ),
         (
-            "Figure 7: it degrades far less than the others",
+            "Figure 7: it degrades less than the others",
             "Mean points lost from Table 1: "
             + ", ".join(f"{name} {lost:.1f}" for name, lost in drop.items()),
             verdict(min(drop, key=drop.__getitem__) == "MWEE-S"),

@@ -27,7 +27,7 @@ POSTER: dict[str, list[Settings]] = {
     "kNN": varied({"method": "tsc"} | PLAIN, "neighbours", (4, 8, 16)),
     "SSC": varied({"method": "ssc"} | PLAIN, "alpha", (150, 800, 5000)),
     "LSR": varied({"method": "lsr"} | PLAIN, "lam", (1e-4, 1e-3, 1e-2)),
-    "CASS": varied({"method": "cass", "tolerance": 0.03} | PLAIN, "lam", (1e-4, 1e-3)),
+    "CASS": varied({"method": "cass", "tolerance": 0.03} | PLAIN, "lam", (1e-5, 1e-4, 1e-3)),
 }
 
 

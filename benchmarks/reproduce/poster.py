@@ -22,6 +22,7 @@ BASELINES = {
 FACE_LAMBDAS = (0.0001, 0.001)
 FACE_GRIDS = BASELINES | {
     "CASS": varied(CASS | PLAIN, "lam", FACE_LAMBDAS),
+    "CASS, plain degrees": varied(CASS | PLAIN | {"degree_regularisation": 0}, "lam", FACE_LAMBDAS),
     "CASS, our cut": varied(CASS, "lam", FACE_LAMBDAS),
 }
 #: These get the 32x32 images themselves, and no grid.
