@@ -79,7 +79,8 @@ def estimator_lasso(kind: Any, tolerance: float, columns: np.ndarray, target: np
 
 def one_by_one(problems: Lassos, samples: np.ndarray, lasso: Lasso, dtype: type) -> tuple[np.ndarray, float]:
     """The samples' coefficients, and the seconds that all rows would take."""
-    columns, z, total = np.array(problems.rows.T, dtype, order="F"), [], 0.0
+    columns: np.ndarray = np.array(problems.rows.T, dtype, order="F")
+    z, total = [], 0.0
     for sample in samples:
         target = columns[:, sample].copy()
         columns[:, sample] = 0
@@ -186,7 +187,7 @@ def main() -> None:
     parser.add_argument("--batch", type=int, default=2500, help="how many rows the weighted call solves")
     options = parser.parse_args()
     data = Data(options.data)
-    loaders = {"yale": data.yale, "mnist": partial(data.images, "mnist", 10_000)}
+    loaders: dict[str, Callable] = {"yale": data.yale, "mnist": partial(data.images, "mnist", 10_000)}
     warnings.filterwarnings("ignore", module="celer|skglm")
     import spams  # noqa: F401  Its own thread pools must be loaded to be limited.
 

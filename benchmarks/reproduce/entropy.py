@@ -44,7 +44,7 @@ def figure_4(_: Cells, images: Path) -> dict[str, str]:
         (
             "(26) is a lower bound on (17)",
             f"It is at most {np.max(weighted - relaxed):.2f} nats below",
-            verdict(np.all(relaxed <= weighted)),
+            verdict(all(relaxed <= weighted)),
         ),
     ]
     return {"figure_4": table(("the text's claim", "here", "verdict"), claims)}

@@ -81,7 +81,8 @@ class Hopkins:
 def table_2(cells: Cells, _: Path) -> dict[str, str]:
     hopkins, ours = Hopkins(cells), {}
     runs = [(name, candidates, "4K") for name, candidates in TABLE_2.items()]
-    for name, candidates, reduced in [*runs, ("our defaults, projected beforehand", [{}], "rank 4K")]:
+    runs.append(("our defaults, projected beforehand", [{}], "rank 4K"))
+    for name, candidates, reduced in runs:
         chosen = hopkins.choose("2F", candidates)
         errors = [hopkins.errors(form, chosen) for form in ("2F", reduced)]
         figures = [float(statistic(e)) for e in errors for statistic in (np.mean, np.median, np.std)]

@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 
 _MARKERS = "osD^vx"
 
 
-def plot(path: Path, x: Sequence[float], curves: Mapping[str, Sequence[float]], across: str, up: str) -> None:
+def plot(path: Path, x: Sequence[float], curves: Mapping[str, np.ndarray], across: str, up: str) -> None:
     figure = Figure(figsize=(6.4, 3.2), dpi=100, layout="constrained")
     axes = figure.subplots()
     for (name, values), marker in zip(curves.items(), _MARKERS, strict=False):

@@ -1,6 +1,6 @@
 """The CASS poster's tables for faces and digits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -38,7 +38,7 @@ DIGIT_GRIDS = BASELINES | {
 }
 
 
-def _best(cells: Cells, inputs: dict[str, Callable[[], Labelled]], candidates: list[Settings]) -> Row:
+def _best(cells: Cells, inputs: Mapping[str, Callable[[], Labelled]], candidates: list[Settings]) -> Row:
     """For each input, the best accuracy of any candidate."""
     found = np.array(
         [[cells.accuracy(*named, settings) for settings in candidates] for named in inputs.items()]
