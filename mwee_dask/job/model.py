@@ -87,7 +87,8 @@ class Model:
     def sketches(self, atoms: np.ndarray) -> np.ndarray:
         """The sketches of the atoms with these ascending numbers."""
         parts = np.array_split(atoms, 1 + len(atoms) * self.features // 2**21)
-        return np.vstack([sketch(self.files.read(part), self.affine) for part in parts])
+        read = self._dictionary.atoms.__getitem__ if self._dictionary else self.files.read
+        return np.vstack([sketch(read(part), self.affine) for part in parts])
 
     def store_cut(self, cut: Cut) -> str:
         """Returns the name that `load_cut` takes. An earlier cut stays until its result is replaced."""

@@ -20,6 +20,8 @@ _EXTRA_VECTORS = (0, 3, 8)
 _MODULARITY, _LOG_CLOSENESS = -3.0, 0.06
 #: No residual makes up for a graph score that is worse by this much.
 _HOPELESS = 0.5
+#: Both measures lean towards the round, even clusters of k-means, so a near tie goes to the linkage.
+_LINKAGE_FAVOUR = 0.005
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ def best_cut(
     sketches: np.ndarray,
     clusters: int,
     regularisation: float,
+    robust: bool,
     rng: np.random.Generator,
 ) -> Choice:
     """Cut the soft and the sharp graph. ``sketches`` hold the data of the nodes ``probe``."""
@@ -87,10 +90,11 @@ def best_cut(
         if not any(np.array_equal(labels, other) for other in found.values()):
             found[name] = labels
             # Clusters that leak far less than any further split would are the only good cut.
-            if labels.max() + 1 == clusters < len(values):
-                leak = Quality(graphs[0], labels).worst_conductance
-                if leak < 0.1 * (values[clusters - 1] - values[clusters]) or leak < 1e-6:
-                    break
+            gap = (
+                values[clusters - 1] - values[clusters] if labels.max() + 1 == clusters < len(values) else -1
+            )
+            if Quality(graphs[1], labels).leaks.max() < 0.25 * gap + 1e-6:
+                return Choice(name, labels, Subspaces.fit(sketches, labels[probe]), False, spectra[0], {})
 
     residual, scores = (
         SubspaceResidual(sketches, clusters),
@@ -98,21 +102,26 @@ def best_cut(
     )
     bar = min(scores.values()) + _HOPELESS
     scores = {name: score + residual(found[name][probe]) for name, score in scores.items() if score <= bar}
+    for name in scores:
+        scores[name] -= _LINKAGE_FAVOUR * name.startswith("average linkage")
     name = plain = min(scores, key=scores.__getitem__)
 
     # Subspaces that intersect mix their links, yet fit their own samples far better than the others.
-    labels = found[name]
+    # The graph always prefers its own labels, so here its score counts for less, unless the links
+    # came from a robust loss: the subspaces are fitted by least squares.
+    def refit_score(labels: np.ndarray) -> float:
+        return (1 if robust else 0.1) * graph_score(labels) + residual(labels[probe])
+
+    labels = polish(graphs[0], found[name])
     moved, subspaces = refit(sketches, labels[probe])
-    while not np.array_equal(moved, labels[probe]):
+    for _ in range(8):
         tried = labels.copy()
         tried[probe] = moved
-        score = graph_score(tried) + residual(moved)
-        gain = scores[name] - score
+        gain = 0 if np.array_equal(tried, labels) else refit_score(labels) - refit_score(tried)
         if gain <= 0:
             break
         name, labels = f"{plain}, refitted", tried
-        scores[name] = score
-        if gain < 0.02:
+        if gain < 0.002:
             break
         moved, subspaces = refit(sketches, labels[probe])
     scores = {key: round(float(score), 4) for key, score in sorted(scores.items(), key=lambda item: item[1])}

@@ -22,7 +22,7 @@ def count_clusters(graph: sp.csr_array, low: int, high: int, rng: np.random.Gene
     hierarchy, order = Hierarchy(graph), np.argsort(-gaps, kind="stable")
     passed: list[int] = []
     for place in order[:30]:
-        if Quality(graph, polish(graph, hierarchy.cut(counts[place]))).conductance < values[counts[place]]:
+        if Quality(graph, polish(graph, hierarchy.cut(counts[place]))).leaks.mean() < values[counts[place]]:
             passed.append(place)
             if len(passed) == 3:
                 break

@@ -18,6 +18,8 @@ from mwee_dask.maths.subspaces import Subspaces, refit
 PROBE = 4096
 #: More suspects than this share are a part of the data, not outliers.
 _MOST_SUSPECTS = 0.2
+#: A link below this share of the mean degree does not hold a piece to the rest.
+_FAINT = 0.005
 
 #: Gives the sketches of the atoms with these ascending numbers.
 Sketcher = Callable[[np.ndarray], np.ndarray]
@@ -65,11 +67,13 @@ def guarded_cut(
     explained: np.ndarray,
     bounds: tuple[int, int],
     regularisation: float,
+    robust: bool,
     rng: np.random.Generator,
 ) -> Cut:
     """The best of the candidate cuts into between ``bounds`` clusters.
 
-    ``explained`` is the share of each atom's energy that its coefficients account for.
+    ``explained`` is the share of each atom's energy that its coefficients account for, and ``robust``
+    says whether they came from a robust loss.
     """
     size, clusters = len(explained), bounds[0]
     probe = probe_atoms(size, bounds[1], rng)
@@ -85,7 +89,7 @@ def guarded_cut(
         seen = np.isin(probe, nodes)
         places = np.searchsorted(nodes, probe[seen])
         parts = _connect(parts, lambda some: sketcher(nodes[some]), places, sketches[seen], clusters)
-        choice = best_cut(parts, places, sketches[seen], clusters, regularisation, rng)
+        choice = best_cut(parts, places, sketches[seen], clusters, regularisation, robust, rng)
         return nodes, choice, Quality(parts[0], choice.labels).closeness
 
     typical = typicality(graphs[0], explained, probe, sketches, rng)
@@ -113,25 +117,42 @@ def guarded_cut(
 def _connect(
     graphs: list[sp.csr_array], sketcher: Sketcher, probe: np.ndarray, sketches: np.ndarray, clusters: int
 ) -> list[sp.csr_array]:
-    """Link each tiny component to the atoms most like it and, faintly, all if there are too many."""
+    """Link pieces of the graph to the atoms most like them, so that they join the cluster that explains them.
+
+    Tiny pieces, such as near copies that use only each other, get real links. If there are still more
+    components than clusters, all get faint ones.
+    """
     size = graphs[0].shape[0]
-    for _ in range(30):
-        piece = components(size, *graphs[-1].nonzero())
-        sizes = np.bincount(piece)
-        tiny = sizes < min(8, size / clusters / 4)
-        if len(sizes) == 1 or not (tiny.any() or len(sizes) > clusters):
+    for faint in (False, True):
+        for _ in range(20):
+            edges = sp.coo_array(graphs[-1])
+            held = edges.data > (0 if faint else _FAINT * edges.data.sum() / size)
+            piece = components(size, edges.row[held], edges.col[held])
+            sizes = np.bincount(piece)
+            loose = (
+                np.full(len(sizes), len(sizes) > clusters) if faint else sizes < min(8, size / clusters / 4)
+            )
+            if len(sizes) == 1 or not loose.any():
+                break
+            order = np.argsort(piece, kind="stable")
+            envoys = np.sort(order[np.arange(size) - np.repeat(np.cumsum(sizes) - sizes, sizes) < 8])
+            envoys = envoys[loose[piece[envoys]]]
+            hosts, likeness = _most_alike(envoys, piece, sketcher, probe, sketches)
+            weights = (likeness**2 + 0.1) * (1e-3 if faint else 1)
+            links = sp.csr_array((weights, (envoys, hosts)), (size, size), np.float32)
+            graphs = [graph + (links + links.T) * np.float32(graph.sum() / size or 1) for graph in graphs]
+        if len(sizes) <= clusters:
             break
-        order = np.argsort(piece, kind="stable")
-        envoys = np.sort(order[np.arange(size) - np.repeat(np.cumsum(sizes) - sizes, sizes) < 8])
-        envoys = envoys[tiny[piece[envoys]]] if tiny.any() else envoys
-        hosts, likeness = np.empty(len(envoys), np.int64), np.empty(len(envoys), np.float32)
-        for part in (slice(start, start + 1024) for start in range(0, len(envoys), 1024)):
-            cosines = np.abs(sketcher(envoys[part]) @ sketches.T)
-            cosines[piece[envoys[part], None] == piece[probe]] = -1
-            hosts[part], likeness[part] = probe[cosines.argmax(axis=1)], cosines.max(axis=1)
-        if (likeness < 0).all():
-            break
-        weights = (np.maximum(likeness, 0) ** 2 + 1e-3) * (1 if tiny.any() else 1e-3)
-        links = sp.csr_array((weights, (envoys, hosts)), (size, size), np.float32)
-        graphs = [graph + (links + links.T) * np.float32(graph.sum() / size / 4 or 1) for graph in graphs]
     return graphs
+
+
+def _most_alike(
+    atoms: np.ndarray, piece: np.ndarray, sketcher: Sketcher, probe: np.ndarray, sketches: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each atom, the probe atom of another piece at the least angle to it, and their cosine."""
+    hosts, likeness = np.empty(len(atoms), np.int64), np.empty(len(atoms), np.float32)
+    for part in (slice(start, start + 1024) for start in range(0, len(atoms), 1024)):
+        cosines = np.abs(sketcher(atoms[part]) @ sketches.T)
+        cosines[piece[atoms[part], None] == piece[probe]] = 0
+        hosts[part], likeness[part] = probe[cosines.argmax(axis=1)], cosines.max(axis=1)
+    return hosts, likeness

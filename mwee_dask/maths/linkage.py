@@ -109,15 +109,13 @@ class Quality:
     """How well labels divide a graph."""
 
     def __init__(self, graph: sp.csr_array, labels: np.ndarray) -> None:
-        clusters = labels.max() + 1
-        between = sp.coo_array(votes(sp.csr_array(votes(graph, labels, clusters).T), labels, clusters))
-        volumes, inside = np.maximum(between.sum(axis=1), 1e-20), between.diagonal()
-        self.modularity = float(inside.sum() / volumes.sum() - np.square(volumes / volumes.sum()).sum())
-        #: The mean and the largest share of a cluster's weight that leaves it.
-        self.conductance = float(np.mean(1 - inside / volumes))
-        self.worst_conductance = float(np.max(1 - inside / volumes))
-        a, b, weights = (
-            part[between.row != between.col] for part in (between.row, between.col, between.data)
-        )
+        clusters = int(labels.max()) + 1
+        a, b = np.repeat(labels, np.diff(graph.indptr)), labels[graph.indices]
+        volumes, crossing = np.maximum(np.bincount(a, graph.data, clusters), 1e-20), a != b
+        a, b, weights, total = a[crossing], b[crossing], graph.data[crossing], volumes.sum()
+        #: The share of each cluster's weight that leaves it.
+        self.leaks = np.bincount(a, weights, clusters) / volumes
+        self.modularity = float(1 - weights.sum() / total - np.square(volumes / total).sum())
+        pairs = np.unique(a * clusters + b, return_inverse=True)[1]
         #: The largest weight between two clusters, relative to chance. It is high if a class was split.
-        self.closeness = float((weights * volumes.sum() / (volumes[a] * volumes[b])).max(initial=0))
+        self.closeness = float(np.bincount(pairs, weights * total / (volumes[a] * volumes[b])).max(initial=0))

@@ -38,6 +38,8 @@ class Trial:
     closure: float = 0
     #: The residuals' scale by their median, over that by their mean square: 1 for Gaussian noise.
     bulk: float = 0
+    #: The share of a sample's entries that equal its median.
+    blank: float = 0
 
 
 def run_trial(
@@ -70,7 +72,9 @@ def run_trial(
     if targets.observed is not None:
         residuals[~targets.observed[some]] = np.nan
     bulk = 1.4826 * np.nanmedian(residuals, axis=1) / np.sqrt(np.nanmean(residuals**2, axis=1) + 1e-30)
-    return replace(trial, mutual=_mutual(graph), closure=_closure(graph), bulk=float(bulk.mean()))
+    blank = np.mean(np.abs(atoms[some] - np.median(atoms[some], axis=1, keepdims=True)) < 1e-6)
+    trial = replace(trial, mutual=_mutual(graph), closure=_closure(graph))
+    return replace(trial, bulk=float(bulk.mean()), blank=float(blank))
 
 
 def _gauge(neighbours: Callable[[float], float], penalty: Penalty) -> tuple[float, float]:
@@ -125,6 +129,11 @@ def choose(
     best = max(trials, key=lambda t: t.mutual**3 * t.closure * _FAVOUR[t.noise])
     if len(losses) > 1 and best.bulk < _GAUSSIAN_BULK:
         trials += run([Trial(best.noise, losses[1], alpha)], True)
-        if trials[-1].mutual >= 0.4 * best.mutual and trials[-1].closure >= 0.7 * best.closure:
+        mutual, closure = (
+            getattr(trials[-1], key) / (getattr(best, key) or 1) for key in ("mutual", "closure")
+        )
+        # A robust loss makes links less mutual even when it helps. If most of a sample is blank
+        # background, the kernel takes all the rest for outliers, so there it has to win clearly.
+        if (closure >= 2 and mutual >= 0.15) or (closure >= 0.7 and mutual >= 0.4 and best.blank < 0.5):
             best = trials[-1]
     return best, [vars(trial) for trial in trials]

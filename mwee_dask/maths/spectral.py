@@ -2,6 +2,7 @@
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.linalg import eigh
 
 from mwee_dask.maths.compiled import compiled
 
@@ -11,11 +12,11 @@ _SHARED, _PARTNERS = 12, 32
 
 def edge_weights(coefficients: sp.csr_array, power: float = 1) -> sp.csr_array:
     """``|Z|^power`` with unit rows, so that each sample has an equal say."""
-    weights = abs(coefficients).astype(np.float32)
-    weights.data = (weights.data / max(weights.data.max(initial=0), 1e-30)) ** power
-    norms = np.sqrt((weights * weights).sum(axis=1))
-    weights.data /= np.repeat(np.maximum(norms, 1e-30), np.diff(weights.indptr))
-    return weights
+    sizes, lengths = np.abs(coefficients.data), np.diff(coefficients.indptr)
+    weights = (sizes / max(sizes.max(initial=0), 1e-30)) ** power
+    rows = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+    weights /= np.sqrt(np.bincount(rows, np.square(weights, dtype=np.float64)) + 1e-60)[rows]
+    return sp.csr_array((weights, coefficients.indices, coefficients.indptr), coefficients.shape, np.float32)
 
 
 def strongest(coefficients: sp.csr_array, count: int) -> sp.csr_array:
@@ -46,12 +47,15 @@ def _strongest_entries(sizes: np.ndarray, indptr: np.ndarray, count: int) -> np.
     return kept
 
 
-def shared_use(coefficients: sp.csr_array, power: float = 1) -> sp.csr_array:
+def shared_use(coefficients: sp.csr_array, own: np.ndarray, power: float = 1) -> sp.csr_array:
     """How much samples use two exemplars together: the largest entries of ``B^T B`` off its diagonal.
 
-    It is added up over groups of samples, and then given to `exemplar_affinity`.
+    A sample that is an exemplar, its ``own``, counts as using it. The result is added up over groups
+    of samples, and then given to `exemplar_affinity`.
     """
     weights = edge_weights(strongest(coefficients, _SHARED), power)
+    rows = np.flatnonzero(own >= 0)
+    weights = weights + sp.csr_array((np.ones(len(rows), np.float32), (rows, own[rows])), weights.shape)
     graph = sp.csr_array(weights.T @ weights)
     return strongest(graph - sp.diags_array(graph.diagonal()), 3 * _PARTNERS)
 
@@ -78,10 +82,11 @@ def embed(
     """
     size = graph.shape[0]
     degrees = graph.sum(axis=1)
-    scale = sp.diags_array(1 / np.sqrt(np.maximum(degrees + regularisation * degrees.mean(), 1e-20)))
-    matrix = sp.csr_array(scale @ graph @ scale, dtype=np.float32)
+    scale = 1 / np.sqrt(np.maximum(degrees + regularisation * degrees.mean(), 1e-20))
+    entries = graph.data * np.repeat(scale, np.diff(graph.indptr)) * scale[graph.indices]
+    matrix = sp.csr_array((entries, graph.indices, graph.indptr), graph.shape, np.float32)
     if size <= max(_DENSE_SIZE, 4 * count):
-        values, vectors = np.linalg.eigh(matrix.toarray())
+        values, vectors = eigh(matrix.toarray(), subset_by_index=(size - count, size - 1), check_finite=False)
     else:
         operator = matrix.toarray() if 8 * matrix.nnz > size**2 else matrix
         values, vectors = _filtered_iteration(operator, count + 6 + count // 10, count, rng)

@@ -6,9 +6,7 @@ import numpy as np
 
 from mwee_dask.maths.sketches import unit_rows
 
-_RANK = 64
-#: The ridge weights that a refit chooses from, for each member of a cluster.
-_RIDGES = 10 ** -np.arange(1, 4.6, 0.5)
+_RANK, _FOLDS = 24, 4
 
 
 def _small_gram(rows: np.ndarray) -> np.ndarray:
@@ -50,11 +48,22 @@ class SubspaceResidual:
 
 @dataclass(frozen=True)
 class Subspaces:
-    """Stacked ``axes``, each shrunk by a ridge. Cluster ``labels[c]`` has those from ``starts[c]`` on."""
+    """Stacked ``axes``. Cluster ``labels[c]`` has those from ``starts[c]`` on."""
 
     axes: np.ndarray
     starts: np.ndarray
     labels: np.ndarray
+
+    @classmethod
+    def of(cls, fits: list[np.ndarray], labels: np.ndarray) -> "Subspaces":
+        return cls(np.vstack(fits), np.cumsum([0, *map(len, fits[:-1])]), labels)
+
+    @classmethod
+    def fit(cls, rows: np.ndarray, labels: np.ndarray) -> "Subspaces":
+        """For labels that are beyond doubt: each cluster's axes, until they hold nearly all of its energy."""
+        fits = [principal_axes(rows[members], _RANK) for members in _members(labels)]
+        kept = [axes[: 1 + np.searchsorted(np.cumsum(sizes), 0.95 * sizes.sum())] for sizes, axes in fits]
+        return cls.of(kept, np.unique(labels))
 
     def nearest(self, rows: np.ndarray) -> np.ndarray:
         """The cluster that best explains each sketch."""
@@ -66,26 +75,25 @@ class Subspaces:
 
 
 def refit(rows: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, Subspaces]:
-    """Give each row to the cluster that explains it best by ridge regression, leaving the row itself out.
+    """Give each row to the cluster whose subspace, fitted without that row, explains it best.
 
-    The ridge weight is the one that moves the fewest rows: cross-validation against the given labels.
+    The subspaces' dimension is the least that moves the fewest rows: cross-validation against the labels.
     """
-    least, choice = np.full((len(_RIDGES), len(rows)), np.inf), np.zeros((len(_RIDGES), len(rows)), np.int64)
-    groups, fits = _members(labels), []
-    for members in groups:
-        energies, axes = principal_axes(rows[members], _RANK)
-        fits.append((energies, axes))
-        shares, ridges = np.square(rows @ axes.T).T, _RIDGES[:, None] * len(members)
-        cost = 1 - (energies / (energies + ridges)).astype(np.float32) @ shares
-        own = shares[:, members]
-        leverage = np.minimum((1 / (energies + ridges)) @ own, 1 - 1e-6)
-        cost[:, members] = ridges * leverage / (1 - leverage) + np.maximum(1 - own.sum(axis=0), 0)
-        choice[cost < least] = labels[members[0]]
-        np.minimum(least, cost, out=least)
-    best = int((choice == labels).sum(axis=1).argmax())
-    shrunk = [
-        axes * np.sqrt(energies / (energies + _RIDGES[best] * len(members)))[:, None].astype(np.float32)
-        for members, (energies, axes) in zip(groups, fits, strict=True)
-    ]
-    starts = np.cumsum([0, *map(len, shrunk[:-1])])
-    return choice[best], Subspaces(np.vstack(shrunk), starts, labels[[members[0] for members in groups]])
+    groups, rank = _members(labels), max(1, min(_RANK, rows.shape[1] - 1))
+    names, folds = labels[[members[0] for members in groups]], np.empty(len(rows), np.int64)
+    folds[np.concatenate(groups)] = np.arange(len(rows)) % _FOLDS
+    fits = [principal_axes(rows[members], 3 * rank)[1] for members in groups]
+    most, choice = np.full((len(rows), rank), -1, np.float32), np.zeros((len(rows), rank), np.int64)
+    for name, members, axes in zip(names, groups, fits, strict=True):
+        # Each fold is fitted within the cluster's leading axes, where that is cheap.
+        within, captured = rows @ axes.T, np.zeros_like(most)
+        for fold in range(_FOLDS):
+            others = members[folds[members] != fold]
+            if len(others):
+                shares = np.square(within[folds == fold] @ principal_axes(within[others], rank)[1].T)
+                captured[folds == fold, : shares.shape[1]] = shares
+        np.cumsum(captured, axis=1, out=captured)
+        choice[captured > most] = name
+        np.maximum(most, captured, out=most)
+    dimension = 1 + int((choice == labels[:, None]).sum(axis=0).argmax())
+    return choice[:, dimension - 1], Subspaces.of([axes[:dimension] for axes in fits], names)

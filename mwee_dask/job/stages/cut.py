@@ -18,6 +18,7 @@ from mwee_dask.maths.spectral import affinity, exemplar_affinity, shared_use
 #: The affinity between exemplars is summed over at most this many samples, spread evenly.
 _LINKED_SAMPLES = 200_000
 _GROUPS = 8
+_SKETCHED = 2048
 
 
 def gather_links(job: Job, item: tuple[range, tuple[float, ...]]) -> tuple[Solved, list[sp.csr_array]]:
@@ -29,14 +30,27 @@ def gather_links(job: Job, item: tuple[range, tuple[float, ...]]) -> tuple[Solve
         first, last = np.searchsorted(model.atom_rows, [rows.start, rows.stop])
         atoms.append(solved.take(model.atom_rows[first:last] - rows.start))
         if powers:
-            linked += [solved.coefficients[::step], *([atoms[-1].coefficients] if step > 1 else [])]
-    return Solved.join(atoms), [shared_use(sp.vstack(linked, format="csr"), power) for power in powers]
+            linked += [solved.take(slice(None, None, step)), *atoms[-1:] * (step > 1)]
+    users = Solved.join(linked) if powers else atoms[0]
+    return Solved.join(atoms), [shared_use(users.coefficients, users.own, power) for power in powers]
+
+
+def sketch_atoms(job: Job, atoms: bytes) -> np.ndarray:
+    return model_of(job).sketches(np.frombuffer(atoms, np.int64))
 
 
 def make_cut(driver: Driver, finish: Finish) -> Cut:
     job, model, blocks = driver.job, model_of(driver.job), driver.job.grid.blocks
     size, rng = len(model.atom_rows), job.rng(3)
     low, high = finish.bounds()
+
+    def sketcher(atoms: np.ndarray) -> np.ndarray:
+        """By workers, which hold the dictionary already, a bounded number of atoms at a time."""
+        parts = [
+            atoms[start : start + _SKETCHED].astype(np.int64) for start in range(0, len(atoms), _SKETCHED)
+        ]
+        return np.vstack(driver.map(sketch_atoms, [part.tobytes() for part in parts]))
+
     if low > size:
         remedy = (
             "; raise --dictionary"
@@ -47,7 +61,7 @@ def make_cut(driver: Driver, finish: Finish) -> Cut:
             f"cannot make {low:,} clusters of {size:,} distinct sample{'s' * (size > 1)}{remedy}"
         )
     if high == 1 or low == size:
-        return given_cut(np.arange(size) % low, model.sketches, rng, name="trivial")
+        return given_cut(np.arange(size) % low, sketcher, rng, name="trivial")
 
     method, plain = model.method, finish.cut == "spectral"
     motion = (
@@ -69,12 +83,11 @@ def make_cut(driver: Driver, finish: Finish) -> Cut:
             if motion:
                 cut = _cut_motions(model, solved.coefficients, clusters, rng)
             else:
-                cut = plain_cut(graphs[0], model.sketches, clusters, finish.degree_regularisation, rng)
+                cut = plain_cut(graphs[0], sketcher, clusters, finish.degree_regularisation, rng)
             cut.evidence.update({"count": count} if count else {})
         else:
-            cut = guarded_cut(
-                graphs, model.sketches, solved.explained, bounds, finish.degree_regularisation, rng
-            )
+            tuning = finish.degree_regularisation, method.loss != "squared"
+            cut = guarded_cut(graphs, sketcher, solved.explained, bounds, *tuning, rng)
         advance(1)
     return cut
 

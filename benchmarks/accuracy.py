@@ -1,0 +1,207 @@
+"""Every accuracy figure, with default settings unless a row says otherwise.
+
+    python -m benchmarks.accuracy [--data FOLDER] [--large] [GROUP ...]
+
+Prints a Markdown table, and exits with status 1 if a figure misses its floor.
+"""
+
+import argparse
+import sys
+import warnings
+
+import numpy as np
+from sklearn.cluster import KMeans, SpectralClustering
+from sklearn.metrics import roc_auc_score
+
+from benchmarks.datasets import DEFAULT_FOLDER, Data, subspaces
+from mwee_dask import SubspaceClustering
+from mwee_dask.maths.scores import scores
+
+SEEDS = range(3)
+SSC_ALPHAS = (5, 20, 100, 800)
+
+
+def percent(truth, labels):
+    return 100 * scores(truth.astype(int), labels)["accuracy"]
+
+
+def classes(truth):
+    return len(set(truth.tolist()) - {-1})
+
+
+def fit(samples, truth, seed=0, **settings):
+    return SubspaceClustering(classes(truth), random_state=seed, **settings).fit(samples)
+
+
+def accuracy(samples, truth, seed=0, **settings):
+    return percent(truth, fit(samples, truth, seed, **settings).labels_)
+
+
+def mean_accuracy(data, **settings):
+    return np.mean([accuracy(*data, seed, **settings) for seed in SEEDS])
+
+
+def table_one(data):
+    for subjects, floor in ((2, 100), (4, 100), (6, 100), (8, 100), (10, 99.84), (38, 99.5)):
+        faces = data.yale(subjects)
+        worst = min(accuracy(*faces, seed, noise="ipid") for seed in range(5))
+        yield f"Yale B, {subjects} subjects, `--noise ipid`, worst of 5 seeds", worst, floor
+
+
+def faces(data):
+    for size, floor in (("96x84", 99.5), ("48x42", 99.5), ("32x32", 98)):
+        yield f"Yale B, 38 subjects, {size}", mean_accuracy(data.yale(38, size)), floor
+    for block in (False, True):
+        found = np.mean([accuracy(*data.masked(10, 0.3, block, seed), seed) for seed in SEEDS])
+        yield f"Yale B, 10 subjects, 30% missing, {'one block' if block else 'scattered'}", found, 97
+
+
+def occlusion(data):
+    for subjects, share, draws, floor in (
+        (10, 0.25, 10, 93),
+        (4, 0.3, 10, 94),
+        (4, 0.4, 10, 0),
+        (38, 0.25, 3, 0),
+    ):
+        found = np.mean([accuracy(*data.occluded(subjects, share, draw), draw % 3) for draw in range(draws)])
+        yield f"Yale B, {subjects} subjects, {share:.0%} occluded, {draws} draws", found, floor
+
+
+def objects(data):
+    yield "ORL", mean_accuracy(data.images("orl")), 77
+    yield "COIL-20", mean_accuracy(data.images("coil20")), 80
+
+
+def against_peers(name, samples, truth):
+    flat, count = samples.reshape(len(samples), -1).astype(np.float32), classes(truth)
+    makers = {
+        "k-means": lambda seed: KMeans(count, n_init=3, random_state=seed),
+        "nearest-neighbour `SpectralClustering`": lambda seed: SpectralClustering(
+            count, affinity="nearest_neighbors", random_state=seed
+        ),
+    }
+    peers = {
+        peer: np.mean([percent(truth, make(seed).fit_predict(flat)) for seed in SEEDS])
+        for peer, make in makers.items()
+    }
+    best = max(SSC_ALPHAS, key=lambda alpha: accuracy(samples, truth, method="ssc", alpha=alpha))
+    peers[f"our `ssc`, alpha {best}"] = mean_accuracy((samples, truth), method="ssc", alpha=best)
+    for peer, found in peers.items():
+        yield f"{name}: {peer}", found, 0
+    yield name, mean_accuracy((samples, truth)), max(peers.values())
+
+
+def digits(data):
+    yield from against_peers("MNIST pixels, first 10,000", *data.images("mnist", 10_000))
+
+
+def spectra(data):
+    yield from against_peers("Salinas-A, labelled pixels", *data.salinas())
+
+
+def generated(_):
+    shapes = (
+        (9, 3, 3, 0),
+        (9, 6, 5, 0),
+        (30, 5, 5, 0),
+        (30, 6, 5, 3),
+        (100, 10, 5, 5),
+        (1000, 12, 8, 0),
+        (1000, 12, 8, 6),
+    )
+    for features, dimension, clusters, shared in shapes:
+        for heavy in (False, True):
+            noise = (0.05 if features == 9 else 0.25 if features == 30 else 0.6) / (1.5 if heavy else 1)
+            draws = [
+                subspaces(features, dimension, clusters, 100, noise, heavy, shared, seed) for seed in SEEDS
+            ]
+            ours, *others = (
+                np.mean([accuracy(*draw, seed, **settings) for seed, draw in enumerate(draws)])
+                for settings in [{}] + [{"method": "ssc", "alpha": alpha} for alpha in SSC_ALPHAS]
+            )
+            name = f"{clusters} subspaces of dimension {dimension} in {features}, sharing {shared}"
+            yield (
+                f"{name}, {'heavy tails' if heavy else 'Gaussian'} (`ssc`: {max(others):.1f})",
+                ours,
+                max(others) - 1,
+            )
+
+
+def counts(data):
+    for subjects in (5, 10, 20, 38):
+        images = data.yale(subjects)[0]
+        found = [SubspaceClustering("auto", random_state=seed).fit(images).n_clusters_ for seed in SEEDS]
+        right = 100 * np.mean(np.equal(found, subjects))
+        yield f"`--clusters auto` on {subjects} subjects found {found}; % right", right, 100 * (subjects < 38)
+
+
+def outliers(data):
+    for subjects in (10, 38):
+        clean = accuracy(*data.yale(subjects))
+        for source in ("baboon", "mnist", "coil20"):
+            draws = [
+                data.with_strangers(subjects, source, seed) for seed in (SEEDS if subjects == 10 else [0])
+            ]
+            fits = [(fit(*draw, seed), draw[1]) for seed, draw in enumerate(draws)]
+            name = f"Yale B, {subjects} subjects, 10% replaced from {source}"
+            yield (
+                f"{name}: AUC x 100",
+                100 * np.mean([roc_auc_score(y < 0, m.outlier_score_) for m, y in fits]),
+                95,
+            )
+            yield f"{name}: the others", np.mean([percent(y, m.labels_) for m, y in fits]), clean - 1
+
+
+def motion(data):
+    found = [accuracy(*sequence, layout="tracks") for sequence in data.hopkins().values()]
+    yield "Hopkins155, mean of 155 sequences", np.mean(found), 100 - 1.22
+
+
+def scattering(data):
+    features = data.scattering()
+    yield "MNIST scattering, 70,000, worst of 3 seeds", min(accuracy(*features, seed) for seed in SEEDS), 96
+
+
+def large(data):
+    yield "MNIST scattering, `--dictionary full`", accuracy(*data.scattering(), dictionary="full"), 97.5
+    yield "MNIST pixels, 70,000, one seed", accuracy(*data.images("mnist")), 0
+
+
+GROUPS = (
+    table_one,
+    faces,
+    occlusion,
+    objects,
+    digits,
+    spectra,
+    generated,
+    counts,
+    outliers,
+    motion,
+    scattering,
+)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", help=", ".join(group.__name__ for group in (*GROUPS, large)))
+    parser.add_argument("--data", default=DEFAULT_FOLDER)
+    parser.add_argument("--large", action="store_true", help="also the runs that take minutes each")
+    arguments = parser.parse_args()
+    warnings.filterwarnings("ignore", "Graph is not fully connected")
+    named = {group.__name__: group for group in (*GROUPS, large)}
+    missed = False
+    print("| data | % | floor |\n|---|---|---|")
+    for group in [named[name] for name in arguments.groups] or [*GROUPS, *[large] * arguments.large]:
+        for name, found, floor in group(Data(arguments.data)):
+            short = round(found, 2) < round(floor, 2)
+            missed |= short
+            print(
+                f"| {name} | {found:.2f}{' (missed)' * int(short)} | {f'{floor:.2f}' if floor else ''} |",
+                flush=True,
+            )
+    sys.exit(int(missed))
+
+
+if __name__ == "__main__":
+    main()

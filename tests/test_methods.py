@@ -1,0 +1,119 @@
+"""Each method and each automatic choice, end to end on generated data."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from benchmarks.datasets import DEFAULT_FOLDER, Data, subspaces
+from mwee_dask import SubspaceClustering
+from mwee_dask.job.synthetic import Recipe
+from mwee_dask.maths.scores import scores
+
+needs_data = pytest.mark.skipif(not DEFAULT_FOLDER.exists(), reason="the public data sets are not here")
+METHODS = {
+    "mwee": {"method": "mwee", "loss": "welsch"},
+    "ssc": {"method": "ssc"},
+    "ssc with l1 error": {"method": "ssc", "loss": "l1"},
+    "elastic net": {"method": "ssc", "l1_ratio": 0.5},
+    "lsr": {"method": "lsr"},
+    "tsc": {"method": "tsc"},
+    "cass": {"method": "cass", "neighbours": 20},
+    "the papers' cut": {"cut": "spectral", "degree_regularisation": 0},
+    "projected": {"project": 10},
+}
+
+
+def accuracy(truth, labels):
+    return scores(truth, labels)["accuracy"]
+
+
+@pytest.mark.parametrize("dictionary", ["full", 75])
+@pytest.mark.parametrize("settings", METHODS.values(), ids=METHODS)
+def test_each_method_clusters_and_predicts(settings, dictionary):
+    samples, truth = subspaces(40, 3, 3, 100, 0.02)
+    model = SubspaceClustering(3, dictionary=dictionary, **settings).fit(samples[::2])
+    assert accuracy(truth, np.column_stack([model.labels_, model.predict(samples[1::2])]).ravel()) == 1
+    assert not model.coefficients_.diagonal().any()
+
+
+def moving_bodies(seed, frames=20, points=60):
+    rng, time, bodies = np.random.default_rng(seed), np.linspace(0, 1, frames)[:, None, None], []
+    for _ in range(2):
+        camera = np.eye(4, 2) + 0.3 * time * rng.normal(size=(4, 2)) + 0.2 * time**2 * rng.normal(size=(4, 2))
+        shape = np.column_stack([rng.normal(size=(points, 3)), np.ones(points)])
+        bodies.append(100 * np.einsum("pk,fkc->pfc", shape, camera))
+    return np.vstack(bodies) + 0.05 * rng.normal(size=(2 * points, frames, 2)), np.repeat([0, 1], points)
+
+
+@pytest.mark.parametrize("settings", [{}, {"dictionary": 80}, {"method": "lsr", "alpha": 1000}])
+def test_tracks_are_affine(settings):
+    tracks, truth = moving_bodies(0)
+    model = SubspaceClustering(2, layout="tracks", **settings).fit(tracks)
+    assert accuracy(truth, model.labels_) > 0.97
+    np.testing.assert_allclose(model.coefficients_.sum(axis=1), 1, atol=1e-4)
+
+
+def test_interrupted_tracks():
+    tracks, truth = moving_bodies(1)
+    tracks[::3, 14:], tracks[1::6, :5] = np.nan, np.nan
+    assert accuracy(truth, SubspaceClustering(2, layout="tracks").fit_predict(tracks)) > 0.97
+
+
+def test_the_pilots_choices_can_be_pinned():
+    images, truth = Recipe(300, "24x20", 4, 4, occlusion=0.1).draw(300)
+    chosen = SubspaceClustering(4).fit(images)
+    settings = {key: chosen.summary_["settings"][key] for key in ("noise", "loss", "alpha")}
+    pinned = SubspaceClustering(4, **settings).fit(images)
+    assert settings["noise"].startswith("ipid") and accuracy(truth, chosen.labels_) > 0.97
+    assert chosen.summary_["pilot"] and not pinned.summary_["pilot"]
+    assert (chosen.coefficients_ != pinned.coefficients_).nnz == 0
+
+
+def test_gross_errors_get_the_robust_loss_and_show_in_the_noise_map():
+    samples, truth = subspaces(200, 4, 3, 60, 0.1)
+    struck = np.random.default_rng(0).random(samples.shape) < 0.05
+    model = SubspaceClustering(3, noise_maps=True).fit(samples + struck)
+    assert model.summary_["settings"]["loss"] == "welsch" and accuracy(truth, model.labels_) == 1
+    assert roc_auc_score(struck.ravel(), model.noise_map_.ravel()) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("clusters", "dimension", "each", "noise"), [(2, 3, 1000, 0), (7, 5, 60, 0.1), (20, 4, 40, 0)]
+)
+def test_the_number_of_clusters_is_found(clusters, dimension, each, noise):
+    model = SubspaceClustering("auto").fit(subspaces(100, dimension, clusters, each, noise)[0])
+    assert model.n_clusters_ == clusters and not model.summary_["cut"]["count"]["weak"]
+
+
+def test_weak_evidence_and_a_bound_are_reported():
+    noise = np.random.default_rng(0).normal(size=(200, 30))
+    assert SubspaceClustering("auto").fit(noise).summary_["cut"]["count"]["weak"]
+    assert SubspaceClustering("2:4").fit(subspaces(50, 3, 4, 40, 0)[0]).summary_["cut"]["count"]["at_bound"]
+
+
+def test_unrelated_samples_take_no_cluster():
+    images, truth = Recipe(400, "24x20", 4, 4).draw(400)
+    images[:40], truth[:40] = Recipe(40, "24x20", 2, 40, seed=1).draw(40)[0], -1
+    model = SubspaceClustering(4).fit(images)
+    assert accuracy(truth, model.labels_) > 0.99
+    assert roc_auc_score(truth < 0, model.outlier_score_) > 0.95
+
+
+def test_confidence_is_low_where_labels_are_wrong():
+    samples, truth = subspaces(12, 5, 3, 150, 0.45)
+    model = SubspaceClustering(3).fit(samples)
+    majority = np.array([np.bincount(truth[model.labels_ == k]).argmax() for k in range(3)])
+    assert roc_auc_score(majority[model.labels_] == truth, model.confidence_) > 0.85
+
+
+@needs_data
+@pytest.mark.parametrize(("subjects", "floor"), [(2, 1), (6, 1), (10, 0.9984)])
+def test_the_papers_first_table(subjects, floor):
+    images, truth = Data().yale(subjects)
+    assert accuracy(truth, SubspaceClustering(subjects, noise="ipid").fit_predict(images)) >= floor
+
+
+@needs_data
+def test_occluded_faces():
+    images, truth = Data().occluded(4, 0.3, draw=0)
+    assert accuracy(truth, SubspaceClustering(4).fit_predict(images)) >= 0.94
