@@ -59,7 +59,10 @@ class Lassos:
 
 
 def ours(rows: np.ndarray, penalty: L1) -> tuple[Any, np.ndarray]:
-    dictionary, blocks = HeldDictionary(rows), np.array_split(np.arange(len(rows)), -(-len(rows) // BLOCK))
+    dictionary, blocks = (
+        HeldDictionary(rows, with_gram=True),
+        np.array_split(np.arange(len(rows)), -(-len(rows) // BLOCK)),
+    )
     solved = [solve(rows[own], dictionary, Loss.named("squared"), penalty, own=own) for own in blocks]
     return sparse.vstack([s.coefficients for s in solved], "csr"), np.concatenate([s.lam for s in solved])
 

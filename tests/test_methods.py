@@ -45,7 +45,9 @@ def moving_bodies(seed, frames=20, points=60):
     return np.vstack(bodies) + 0.05 * rng.normal(size=(2 * points, frames, 2)), np.repeat([0, 1], points)
 
 
-@pytest.mark.parametrize("settings", [{}, {"dictionary": 80}, {"method": "lsr", "alpha": 1000}])
+@pytest.mark.parametrize(
+    "settings", [{}, {"dictionary": 80}, {"project": 8}, {"method": "lsr", "alpha": 1000}]
+)
 def test_tracks_are_affine(settings):
     tracks, truth = moving_bodies(0)
     model = SubspaceClustering(2, layout="tracks", **settings).fit(tracks)

@@ -11,6 +11,7 @@ from mwee_dask.job.memory import MB, Batching, Needs, Worker, batching
 from mwee_dask.job.settings import Method
 from mwee_dask.layout import Layout
 from mwee_dask.maths.exemplars import SKETCH_FEATURES
+from mwee_dask.maths.losses import Loss
 from mwee_dask.maths.penalties import make_penalty
 from mwee_dask.storage.records import Folder
 from mwee_dask.storage.source import Samples
@@ -78,6 +79,7 @@ def needs_of(
         pool_share + decode_bytes,
         grid.pool * 16 * min(features, SKETCH_FEATURES) + pool_share if grid.exemplars else 0,
     )
+    shared_weights = method.loss == "squared" and not grid.exemplars and atoms == grid.samples
     return Needs(
         atom=4 * features,
         atoms=atoms,
@@ -88,4 +90,5 @@ def needs_of(
         working_set=working_set,
         setup=setup + 8 * MB,
         index=200 * atoms,
+        gram=(4 * atoms**2 + 40 * MB) * (shared_weights and penalty.uses_gram(Loss.named("squared"))),
     )

@@ -13,6 +13,7 @@ BASE = 250 * MB
 #: Dask pauses a worker at 80% of its limit.
 _USABLE = 0.78
 _TILE_BYTES = 5 * MB
+_GRAM_BYTES = 600 * MB
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Needs:
     setup: int
     #: What each process keeps about the atoms besides their values.
     index: int
+    #: The atoms' Gram matrix, if the penalty is quicker with one.
+    gram: int = 0
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class Batching:
     fetch_limit: int | None
     #: The projected peak of the whole process.
     peak: int
+    with_gram: bool
 
 
 def batching(needs: Needs, worker: Worker) -> Batching:
@@ -67,7 +71,10 @@ def batching(needs: Needs, worker: Worker) -> Batching:
         )
 
     dictionary, fetch_limit, fetched = needs.atoms * needs.atom, None, 0
-    if dictionary <= min(0.7 * room, room - least * worker.threads):
+    spare = min(0.7 * room, room - least * worker.threads)
+    with_gram = 0 < needs.gram <= min(_GRAM_BYTES, spare - dictionary)
+    dictionary += needs.gram * with_gram
+    if dictionary <= spare:
         shared, room = shared + dictionary, room - dictionary
     else:
         fetch_limit = max(
@@ -81,7 +88,9 @@ def batching(needs: Needs, worker: Worker) -> Batching:
     batch = max(1, min(needs.block_rows, useful, room // (needs.sample + needs.raw_row)))
     read_rows = min(needs.block_rows, max(batch, min(room - batch * needs.sample, 128 * MB) // needs.raw_row))
     task = fixed + fetched + batch * needs.sample + read_rows * needs.raw_row
-    return Batching(read_rows, batch, fetch_limit, shared + worker.threads * max(task, needs.setup))
+    return Batching(
+        read_rows, batch, fetch_limit, shared + worker.threads * max(task, needs.setup), with_gram
+    )
 
 
 def peak_memory() -> int:

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from mwee_dask.job.context import Job
+from mwee_dask.job.memory import Batching
 from mwee_dask.job.settings import Method
 from mwee_dask.layout import Layout
 from mwee_dask.maths.copies import CopyFinder
@@ -75,13 +76,15 @@ class Model:
     def copies(self) -> CopyFinder:
         return CopyFinder(self._index["signatures"])
 
-    def dictionary(self, fetch_limit: int | None) -> Dictionary:
-        """Streamed this many atoms at a time or, for None, read once and held."""
-        if fetch_limit:
-            return StreamedDictionary(self.files.read, len(self.atom_rows), fetch_limit)
+    def dictionary(self, batching: Batching) -> Dictionary:
+        """Streamed, or read once and held."""
+        if batching.fetch_limit:
+            return StreamedDictionary(self.files.read, len(self.atom_rows), batching.fetch_limit)
         with self._held:
             if self._dictionary is None:
-                self._dictionary = HeldDictionary(self.files.read(np.arange(len(self.atom_rows))))
+                self._dictionary = HeldDictionary(
+                    self.files.read(np.arange(len(self.atom_rows))), batching.with_gram
+                )
             return self._dictionary
 
     def sketches(self, atoms: np.ndarray) -> np.ndarray:

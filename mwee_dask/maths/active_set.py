@@ -4,6 +4,10 @@ import numpy as np
 
 from mwee_dask.maths.compiled import compiled
 
+#: Callers add this to a Gram matrix's diagonal, relative to it, so that float32 rounding leaves it
+#: positive definite. It damps their steps and does not move the solution.
+DAMPING = 2e-6
+
 
 @compiled
 def solve_lasso(
@@ -51,7 +55,8 @@ def solve_lasso(
             z[active[a]] += step * (goal[a] - z[active[a]])
         if blocked >= 0:
             z[active[blocked]] = 0
-            size, factored = size - 1, blocked
+            _drop_from_cholesky(work, size, blocked, goal)
+            size = factored = size - 1
             for a in range(blocked, size):
                 active[a], signs[a] = active[a + 1], signs[a + 1]
             continue
@@ -88,6 +93,22 @@ def _extend_cholesky(
                 factor[a, b] = rest * factor[b, b]
             else:
                 factor[a, a] = 1 / np.sqrt(max(rest, 1e-9 * hessian[active[a], active[a]], 1e-300))
+
+
+@compiled
+def _drop_from_cholesky(factor: np.ndarray, size: int, gone: int, column: np.ndarray) -> None:
+    """Take out one row and column. The rows after it move up, and absorb its column by a rank-one update."""
+    for a in range(gone, size - 1):
+        column[a] = factor[a + 1, gone]
+        for b in range(a + 1):
+            factor[a, b] = factor[a + 1, b + (b >= gone)]
+    for b in range(gone, size - 1):
+        sine = column[b] * factor[b, b]
+        cosine = 1 / np.sqrt(1 + sine * sine)
+        factor[b, b], sine = factor[b, b] * cosine, sine * cosine
+        for a in range(b + 1, size - 1):
+            old = factor[a, b]
+            factor[a, b], column[a] = cosine * old + sine * column[a], cosine * column[a] - sine * old
 
 
 @compiled

@@ -31,6 +31,8 @@ class Dictionary(ABC):
     size: int
     #: The most atoms that one call should fetch.
     fetch_limit: int = 2**62
+    #: The atoms' products with each other, if they are kept. A penalty may take a shortcut through them.
+    gram: np.ndarray | None = None
 
     @abstractmethod
     def _chunks(self) -> Iterator[tuple[int, np.ndarray]]:
@@ -79,7 +81,7 @@ class Dictionary(ABC):
                     np.matmul(part, atoms.T, out=tile)
                     if nearest:
                         tile -= np.vecdot(atoms, atoms) / 2
-                    _keep_best(
+                    keep_best(
                         tile, first + start, exclude[rows], offset[rows], nearest, index[rows], score[rows]
                     )
         return Candidates(index, score)
@@ -88,9 +90,10 @@ class Dictionary(ABC):
 class HeldDictionary(Dictionary):
     """Atoms that fit in memory."""
 
-    def __init__(self, atoms: np.ndarray) -> None:
+    def __init__(self, atoms: np.ndarray, with_gram: bool = False) -> None:
         self.atoms = np.ascontiguousarray(atoms, np.float32)
         self.size = len(atoms)
+        self.gram = self.atoms @ self.atoms.T if with_gram else None
 
     def _chunks(self) -> Iterator[tuple[int, np.ndarray]]:
         yield 0, self.atoms
@@ -123,7 +126,7 @@ class StreamedDictionary(Dictionary):
 
 
 @compiled
-def _keep_best(
+def keep_best(
     tile: np.ndarray,
     first: int,
     exclude: np.ndarray,

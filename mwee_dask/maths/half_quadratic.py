@@ -2,14 +2,11 @@
 
 import numpy as np
 
-from mwee_dask.maths.active_set import solve_lasso
+from mwee_dask.maths.active_set import DAMPING, solve_lasso
 from mwee_dask.maths.compiled import compiled
 from mwee_dask.maths.losses import SQUARED, WELSCH, Loss, kernel_width, reweight
 from mwee_dask.maths.products import correlate, subtract_fit, weighted_gram
 
-#: Added to the Gram matrix's diagonal, relative to it, so that float32 rounding leaves it positive
-#: definite. It damps steps and does not move the solution.
-_DAMPING = 2e-6
 #: On noiseless unit rows, float32 cannot test optimality for a smaller lambda.
 MIN_LAMBDA = 1e-4
 
@@ -98,7 +95,7 @@ def minimise_l1(
             if fresh:
                 weighted_gram(rows, chosen, weights, hessian)
                 for j in range(w):
-                    hessian[j, j] += lam * (ridge + 1e-9) + _DAMPING * hessian[j, j]
+                    hessian[j, j] += lam * (ridge + 1e-9) + DAMPING * hessian[j, j]
             elif loss.kind != SQUARED:
                 for j in range(w):
                     previous[j], change[j] = z[j] - previous[j], change[j] - gradient[j]

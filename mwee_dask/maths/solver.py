@@ -48,14 +48,23 @@ def solve(
     block = Subproblems.start(targets, observed, np.full(b, -1) if own is None else own, loss)
     violation, width, lam, misfit = np.zeros((4, b))
     entries = [(np.empty(0, np.float32), np.empty(0, np.int64), np.empty(0, np.int32))]
-    for turn in range(max_rounds + 1 if b and dictionary.size else 0):
+
+    def retire(done: np.ndarray, violations: np.ndarray) -> None:
+        rows = block.rows[done]
+        violation[rows], width[rows] = violations[done], block.width[done]
+        lam[rows], misfit[rows] = block.lam[done], block.misfit[done]
+        entries.append(_largest(rows, block.index[done], block.values[done], penalty.stored))
+
+    rounds = max_rounds + 1 if b and dictionary.size else 0
+    if rounds and penalty.shortcut(block, dictionary, loss):
+        retire(np.ones(b, bool), block.violation)
+        rounds = 0
+    for turn in range(rounds):
         found = penalty.candidates(block, dictionary, first=turn == 0)
         if turn:
-            violation[block.rows] = penalty.violation(block, found)
-            width[block.rows], lam[block.rows] = block.width, block.lam
-            misfit[block.rows] = block.misfit
-            done = (violation[block.rows] <= penalty.tolerance) | (turn == max_rounds)
-            entries.append(_largest(block.rows[done], block.index[done], block.values[done], penalty.stored))
+            violations = penalty.violation(block, found)
+            done = (violations <= penalty.tolerance) | (turn == max_rounds)
+            retire(done, violations)
             if done.all():
                 break
             if done.any():

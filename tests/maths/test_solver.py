@@ -60,6 +60,18 @@ def test_ssc_is_the_lasso_on_the_whole_dictionary(l1_ratio):
         np.testing.assert_allclose(z, expected, atol=1e-3)
 
 
+@pytest.mark.parametrize("strength", [{"alpha": 30}, {"lam": 0.02, "l1_ratio": 0.5}])
+def test_the_gram_shortcut_gives_the_same_solution(strength):
+    atoms, own, penalty = spoiled(4)[0], np.array([3, 7, 20]), L1(tolerance=1e-4, **strength)
+    targets = atoms[own] * np.array([[1], [-1], [1]], np.float32)
+    slow, quick = (
+        solve(targets, HeldDictionary(atoms, gram), SQUARED, penalty, own=own) for gram in (False, True)
+    )
+    assert quick.converged.all() and not quick.coefficients[np.arange(3), own].any()
+    np.testing.assert_allclose(quick.coefficients.toarray(), slow.coefficients.toarray(), atol=1e-3)
+    np.testing.assert_allclose([quick.lam, quick.misfit], [slow.lam, slow.misfit], atol=1e-4)
+
+
 @pytest.mark.parametrize("loss", ["welsch", "l1"])
 @pytest.mark.parametrize("rule", ["residual", "correlation"])
 def test_a_solution_solves_the_lasso_with_its_own_weights(loss, rule):

@@ -67,7 +67,7 @@ def make_cut(driver: Driver, finish: Finish) -> Cut:
     motion = (
         job.layout.kind == "tracks" and method.method == "auto" and method.affine and method.noise == "none"
     )
-    motion = motion and not (plain or method.project)
+    motion = motion and not plain
     powers = (1.0,) if plain or motion else POWERS
     step = -(-blocks // _GROUPS)
     groups = [range(blocks)[start : start + step] for start in range(0, blocks, step)]
@@ -97,7 +97,8 @@ def _cut_motions(model: Model, coefficients: sp.csr_array, clusters: int, rng: n
 
     atoms = np.sort(rng.permutation(len(model.atom_rows))[:DENSE_TRACKS])
     fitted = model.preparation.fitted
-    tracks = (model.files.read(atoms) + fitted["centre"] / fitted["scale"]).reshape(len(atoms), -1, 2)
+    rows = model.files.read(atoms) @ fitted["basis"] if "basis" in fitted else model.files.read(atoms)
+    tracks = (rows + fitted["centre"] / fitted["scale"]).reshape(len(atoms), -1, 2)
     labels = np.full(len(model.atom_rows), -1)
     labels[atoms] = cut_tracks(tracks, coefficients[atoms][:, atoms], clusters, rng)[0]
     return given_cut(labels, model.sketches, rng, name="rigid motions")

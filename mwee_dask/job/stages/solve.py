@@ -50,7 +50,7 @@ def _solve_batch(job: Job, model: Model, samples: np.ndarray) -> Solved:
         targets = targets.take(usable)
     own = model.copies.first(signatures(targets.rows, model.affine))
     energy = 1 if model.affine else np.vecdot(targets.rows, targets.rows)
-    dictionary = model.dictionary(job.batching.fetch_limit)
+    dictionary = model.dictionary(job.batching)
     solution = solve(targets.rows, dictionary, model.loss, model.penalty, own=own, observed=targets.observed)
 
     def spread(values: np.ndarray, fill: float, dtype: type) -> np.ndarray:

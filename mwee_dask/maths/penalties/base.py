@@ -50,6 +50,14 @@ class Penalty(ABC):
         """What ``minimise`` needs however few samples it is given."""
         return 4 * features * self.working_set(atoms, features)
 
+    def uses_gram(self, loss: Loss) -> bool:
+        """Whether `shortcut` can use the dictionary's Gram matrix."""
+        return False
+
+    def shortcut(self, block: Subproblems, dictionary: Dictionary, loss: Loss) -> bool:
+        """Solve the whole block without rounds, if there is a way, and say whether it was done."""
+        return False
+
     @abstractmethod
     def candidates(self, block: Subproblems, dictionary: Dictionary, first: bool) -> Candidates:
         """The atoms that should join each working set."""

@@ -6,8 +6,9 @@ from typing import ClassVar
 import numpy as np
 
 from mwee_dask.maths.dictionary import Candidates, Dictionary
+from mwee_dask.maths.gram_lasso import lassos_from_gram
 from mwee_dask.maths.half_quadratic import minimise_l1
-from mwee_dask.maths.losses import WELSCH, Loss
+from mwee_dask.maths.losses import SQUARED, WELSCH, Loss
 from mwee_dask.maths.penalties.base import Penalty
 from mwee_dask.maths.subproblems import Subproblems
 
@@ -15,6 +16,7 @@ CANDIDATES = 32
 #: The reweightings in which the width and lambda adapt, all in the first round.
 ADAPTING = 4
 _STEPS = 60
+_GRAM_SUPPORT = 768
 #: An atom this close to breaking its condition joins too, which often saves a round.
 _NEARLY = 0.9
 
@@ -44,6 +46,27 @@ class L1(Penalty):
     @property
     def usual_alpha(self) -> float:
         return 8 if self._adaptive else 20
+
+    def uses_gram(self, loss: Loss) -> bool:
+        return loss.kind == SQUARED and not (self._adaptive or self.affine)
+
+    def shortcut(self, block: Subproblems, dictionary: Dictionary, loss: Loss) -> bool:
+        gram = dictionary.gram
+        if gram is None or not self.uses_gram(loss) or block.observed.size or (block.own < 0).any():
+            return False
+        shape = len(block), min(dictionary.size, _GRAM_SUPPORT)
+        block.index, block.values, block.lam[:] = np.full(shape, -1, np.int32), np.zeros(shape), self.lam or 0
+        state = block.index, block.values, block.lam, block.violation, block.misfit
+        alpha = 0.0 if self.lam else float(self.alpha)
+        lassos_from_gram(gram, block.own, state, alpha, 1 / self.l1_ratio - 1, self.tolerance)
+        used = max(1, (block.index >= 0).sum(axis=1).max())
+        # A sample may be its atom negated.
+        atoms, slots = dictionary.fetch(block.own[:, None])
+        signs = np.sign(
+            [target @ atoms[slot] for target, slot in zip(block.targets, slots[:, 0], strict=True)]
+        )
+        block.index, block.values = block.index[:, :used], block.values[:, :used] * signs[:, None]
+        return True
 
     def candidates(self, block: Subproblems, dictionary: Dictionary, first: bool) -> Candidates:
         own = block.own[:, None]
