@@ -85,9 +85,7 @@ def main():
             print(f"{name}: {result['seconds'] / product:.1f} products; {describe(result)}")
         alone = run(*pins, "--threads", 1)
     ours = alone["timings"]["solve"] / n
-    print(
-        f"our solve stage, one thread: {1000 * ours:.2f} ms a sample; {alone['convergence']['not_converged']} not optimal"
-    )
+    print(f"our solve stage, one thread: {1000 * ours:.2f} ms a sample; {alone['convergence']}")
 
     rows = NoiseModel("ipid", Layout("image", images.shape[1:])).apply(images.reshape(n, -1)).rows
     columns = np.random.default_rng(0).choice(n, arguments.columns, replace=False)
@@ -98,7 +96,8 @@ def main():
             steps = [plain(rows, sample, make(), chosen["alpha"]) for sample in columns]
             theirs = (time.perf_counter() - start) / len(columns)
             print(
-                f"plainly around {name}: {theirs:.3f} s a sample ({np.mean(steps):.1f} lassos), {theirs / ours:.0f} times ours"
+                f"plainly around {name}: {theirs:.3f} s a sample ({np.mean(steps):.1f} lassos), "
+                f"{theirs / ours:.0f} times ours"
             )
 
 

@@ -3,7 +3,8 @@
     python -m benchmarks.matrix [--large] [WORD ...]
 
 Each cell stands beside its floor, one n x N x m matrix product or one plain read, and each fit beside
-scikit-learn's nearest-neighbour SpectralClustering. Words select cells. ``--large`` adds 200,000 wide samples.
+scikit-learn's nearest-neighbour SpectralClustering. Words select cells. ``--large`` adds 200,000
+wide samples.
 """
 
 import argparse

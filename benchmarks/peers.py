@@ -19,12 +19,14 @@ PEERS = {
     # LOBPCG, because the default eigensolver factorises the Laplacian, which takes far longer at this size.
     "scikit-learn": """
 from sklearn.cluster import SpectralClustering
-labels = SpectralClustering(10, affinity="nearest_neighbors", eigen_solver="lobpcg", random_state=0).fit_predict(X)
+model = SpectralClustering(10, affinity="nearest_neighbors", eigen_solver="lobpcg", random_state=0)
+labels = model.fit_predict(X)
 """,
     "dask-ml": """
 import dask.array as da
 from dask_ml.cluster import SpectralClustering
-labels = SpectralClustering(10, random_state=0, persist_embedding=True).fit(da.from_array(X, (10_000, -1))).labels_
+model = SpectralClustering(10, random_state=0, persist_embedding=True)
+labels = model.fit(da.from_array(X, (10_000, -1))).labels_
 """,
 }
 PROGRAM = """

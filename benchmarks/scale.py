@@ -2,7 +2,8 @@
 
     python -m benchmarks.scale FOLDER PART ...
 
-The parts are hardness, workers, products, million, ten_million and streamed. Data stays in FOLDER for later calls.
+The parts are hardness, workers, products, million, ten_million and streamed.
+Data stays in FOLDER for later calls.
 """
 
 import argparse
@@ -77,7 +78,8 @@ def products(folder):
         product = product_seconds(recipe.samples, int(np.prod(recipe.sides)), result["dictionary"]["atoms"])
         serial = result["seconds"] - sum(timings[stage] for stage in ("survey", "solve", "assign"))
         print(
-            f"solve: {timings['solve'] / product:.1f} products; all but survey, solve and assign: {serial / result['seconds']:.1%}"
+            f"solve: {timings['solve'] / product:.1f} products; "
+            f"all but survey, solve and assign: {serial / result['seconds']:.1%}"
         )
 
 

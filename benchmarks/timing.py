@@ -60,4 +60,5 @@ def describe(result):
     )
     peaks = {name: f"{size / 1e6:.0f} MB" for name, size in result["peak_memory"].items()}
     accuracy = f"{result['scores']['accuracy']:.3%}, " if result["scores"] else ""
-    return f"{accuracy}{result['seconds']:.1f} s ({stages}); all processes {result['memory'] / 1e6:.0f} MB, {peaks}"
+    memory = f"all processes {result['memory'] / 1e6:.0f} MB, {peaks}"
+    return f"{accuracy}{result['seconds']:.1f} s ({stages}); {memory}"

@@ -32,7 +32,7 @@ POSTER: dict[str, list[Settings]] = {
 
 
 class Hopkins:
-    """The sequences as "2F", "4K", "rank 4K" (projected, and mapped back to tracks) or the poster's "12"."""
+    """The sequences as "2F", "4K" or the poster's "12"."""
 
     def __init__(self, cells: Cells) -> None:
         self._cells, self._sequences = cells, cells.data.hopkins()
@@ -47,10 +47,6 @@ class Hopkins:
         tracks, labels = self._sequences[name]
         if form in ("2F", "4K"):
             return tracks, labels
-        if form == "rank 4K":
-            rows = tracks.reshape(len(tracks), -1).astype(np.float64)
-            axes = np.linalg.svd(rows, full_matrices=False)[2][: self._dimensions(name)]
-            return (rows @ axes.T @ axes).reshape(tracks.shape), labels
         rows = (tracks - tracks.mean(axis=(0, 1), dtype=np.float64)).reshape(len(tracks), -1)
         rows /= rows.std()
         axes = np.linalg.svd(rows, full_matrices=False)[2][:12]
@@ -80,11 +76,9 @@ class Hopkins:
 
 def table_2(cells: Cells, _: Path) -> dict[str, str]:
     hopkins, ours = Hopkins(cells), {}
-    runs = [(name, candidates, "4K") for name, candidates in TABLE_2.items()]
-    runs.append(("our defaults, projected beforehand", [{}], "rank 4K"))
-    for name, candidates, reduced in runs:
+    for name, candidates in TABLE_2.items():
         chosen = hopkins.choose("2F", candidates)
-        errors = [hopkins.errors(form, chosen) for form in ("2F", reduced)]
+        errors = [hopkins.errors(form, chosen) for form in ("2F", "4K")]
         figures = [float(statistic(e)) for e in errors for statistic in (np.mean, np.median, np.std)]
         ours[name] = Row(figures, [*map(hopkins.halves, errors), grid(candidates, [chosen])])
     columns = [f"{form} {statistic}" for form in ("2F", "4K") for statistic in ("mean", "median", "std")]

@@ -10,6 +10,7 @@ from mwee_dask.job.grid import Grid
 from mwee_dask.job.memory import MB, Batching, Needs, Worker, batching
 from mwee_dask.job.settings import Method
 from mwee_dask.layout import Layout
+from mwee_dask.maths import sketches
 from mwee_dask.maths.exemplars import SKETCH_FEATURES
 from mwee_dask.maths.losses import Loss
 from mwee_dask.maths.penalties import make_penalty
@@ -90,5 +91,6 @@ def needs_of(
         working_set=working_set,
         setup=setup + 8 * MB,
         index=200 * atoms,
+        sketches=4 * sketches.SKETCH_FEATURES * atoms * (features > 2 * sketches.SKETCH_FEATURES),
         gram=(4 * atoms**2 + 40 * MB) * (shared_weights and penalty.uses_gram(Loss.named("squared"))),
     )

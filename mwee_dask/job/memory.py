@@ -42,6 +42,8 @@ class Needs:
     setup: int
     #: What each process keeps about the atoms besides their values.
     index: int
+    #: The sketches that go with a held dictionary of wide atoms.
+    sketches: int = 0
     #: The atoms' Gram matrix, if the penalty is quicker with one.
     gram: int = 0
 
@@ -66,11 +68,11 @@ def batching(needs: Needs, worker: Worker) -> Batching:
         wanted = (shared + least * worker.threads) / _USABLE
         fewer = ", or run fewer threads in it" if worker.threads > 1 else ""
         raise InputError(
-            f"a worker has {size(worker.memory)} for {worker.threads} thread{'s' * (worker.threads > 1)}, and this job "
-            f"needs {size(wanted)}; raise --memory-limit to {size(wanted * 1.05)}{fewer}"
+            f"a worker has {size(worker.memory)} for {worker.threads} thread{'s' * (worker.threads > 1)}, "
+            f"and this job needs {size(wanted)}; raise --memory-limit to {size(wanted * 1.05)}{fewer}"
         )
 
-    dictionary, fetch_limit, fetched = needs.atoms * needs.atom, None, 0
+    dictionary, fetch_limit, fetched = needs.atoms * needs.atom + needs.sketches, None, 0
     spare = min(0.7 * room, room - least * worker.threads)
     with_gram = 0 < needs.gram <= min(_GRAM_BYTES, spare - dictionary)
     dictionary += needs.gram * with_gram

@@ -105,7 +105,7 @@ class Method(_Checked):
             object.__setattr__(self, "dictionary", int(self.dictionary))
 
     def resolved(self, layout: Layout) -> "Method":
-        """With what the method and the layout imply filled in. What is still open is the pilot's to choose."""
+        """With what the method and the layout imply filled in. The rest is the pilot's to choose."""
         tracks, name = layout.kind == "tracks", "mwee" if self.method == "auto" else self.method
         implied: dict[str, Any] = {"affine": tracks} | ({"noise": "none"} if tracks else {}) | METHODS[name]
         if tracks and self.method == "auto" and self.penalty in (None, "ridge"):
@@ -132,7 +132,7 @@ class Method(_Checked):
         return plain + local
 
     def losses(self) -> list[str]:
-        """The losses that the pilot compares. The squared loss is the Welsch loss with an infinitely wide kernel."""
+        """The losses that the pilot compares. The squared one is Welsch's with an infinitely wide kernel."""
         return ["squared", "welsch"] if self.loss == "auto" else [self.loss]
 
 
