@@ -72,7 +72,7 @@ def objects(data):
     yield "COIL-20", mean_accuracy(data.images("coil20")), 80
 
 
-def against_peers(name, samples, truth):
+def against_peers(name, samples, truth, alphas=SSC_ALPHAS):
     flat, count = samples.reshape(len(samples), -1).astype(np.float32), classes(truth)
     makers = {
         "k-means": lambda seed: KMeans(count, n_init=3, random_state=seed),
@@ -84,7 +84,7 @@ def against_peers(name, samples, truth):
         peer: np.mean([percent(truth, make(seed).fit_predict(flat)) for seed in SEEDS])
         for peer, make in makers.items()
     }
-    best = max(SSC_ALPHAS, key=lambda alpha: accuracy(samples, truth, method="ssc", alpha=alpha))
+    best = max(alphas, key=lambda alpha: accuracy(samples, truth, method="ssc", alpha=alpha))
     peers[f"our `ssc`, alpha {best}"] = mean_accuracy((samples, truth), method="ssc", alpha=best)
     for peer, found in peers.items():
         yield f"{name}: {peer}", found, 0
@@ -92,7 +92,8 @@ def against_peers(name, samples, truth):
 
 
 def digits(data):
-    yield from against_peers("MNIST pixels, first 10,000", *data.images("mnist", 10_000))
+    """`ssc` with alpha 800 takes minutes here, so it is in `large`."""
+    yield from against_peers("MNIST pixels, first 10,000", *data.images("mnist", 10_000), SSC_ALPHAS[:-1])
 
 
 def spectra(data):
@@ -100,6 +101,9 @@ def spectra(data):
 
 
 def generated(_):
+    def over(draws, **settings):
+        return np.mean([accuracy(*draw, seed, **settings) for seed, draw in enumerate(draws)])
+
     shapes = (
         (9, 3, 3, 0),
         (9, 6, 5, 0),
@@ -115,16 +119,14 @@ def generated(_):
             draws = [
                 subspaces(features, dimension, clusters, 100, noise, heavy, shared, seed) for seed in SEEDS
             ]
-            ours, *others = (
-                np.mean([accuracy(*draw, seed, **settings) for seed, draw in enumerate(draws)])
-                for settings in [{}] + [{"method": "ssc", "alpha": alpha} for alpha in SSC_ALPHAS]
-            )
-            name = f"{clusters} subspaces of dimension {dimension} in {features}, sharing {shared}"
-            yield (
-                f"{name}, {'heavy tails' if heavy else 'Gaussian'} (`ssc`: {max(others):.1f})",
-                ours,
-                max(others) - 1,
-            )
+            name = f"{clusters} subspaces of dimension {dimension} in {features}, sharing {shared}, "
+            name += "heavy tails" if heavy else "Gaussian"
+            ours = over(draws)
+            if ours >= 99:  # No `ssc` can be a point ahead, and its weak penalties are slow.
+                yield name, ours, 99
+            else:
+                best = max(over(draws, method="ssc", alpha=alpha) for alpha in SSC_ALPHAS)
+                yield f"{name} (`ssc`: {best:.1f})", ours, best - 1
 
 
 def counts(data):
@@ -163,6 +165,8 @@ def scattering(data):
 
 
 def large(data):
+    digits = data.images("mnist", 10_000)
+    yield "MNIST pixels, first 10,000: our `ssc`, alpha 800", accuracy(*digits, method="ssc", alpha=800), 0
     yield "MNIST scattering, `--dictionary full`", accuracy(*data.scattering(), dictionary="full"), 97.5
     yield "MNIST pixels, 70,000, one seed", accuracy(*data.images("mnist")), 0
 
