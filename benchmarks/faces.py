@@ -24,7 +24,7 @@ from mwee_dask.maths.losses import VARIANCE_FLOOR
 from mwee_dask.maths.noise import NoiseModel
 from mwee_dask.maths.penalties.l1 import ADAPTING
 
-#: Warm-started, and asked for no more precision than the outer test needs.
+#: Each starts from its last solution.
 LASSOS = {
     "celer": lambda: celer.Lasso(fit_intercept=False, warm_start=True, tol=1e-5),
     "skglm": lambda: skglm.Lasso(fit_intercept=False, warm_start=True, tol=1e-8),

@@ -1,6 +1,7 @@
 """Small generated data, and ways to run the command on it."""
 
 import json
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -11,6 +12,9 @@ import zarr
 
 from mwee_dask.frontends.cli import main
 from tests.job.staged import small_blocks
+
+# A shell makes its background jobs ignore Ctrl-C, and the processes that tests start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @dataclass

@@ -107,8 +107,9 @@ def test_scale_and_type_do_not_matter(cluster, affine):
         np.testing.assert_array_equal(cluster(version, **affine).labels, expected)
 
 
-def test_a_far_sample_disturbs_nothing_and_stands_out(cluster):
-    found = cluster(np.vstack([CLEAN, 1e6 * np.random.default_rng(100).normal(size=20)]))
+@pytest.mark.parametrize("affine", [{}, {"affine": True}])
+def test_a_far_sample_disturbs_nothing_and_stands_out(cluster, affine):
+    found = cluster(np.vstack([CLEAN, 1e6 * np.random.default_rng(100).normal(size=20)]), **affine)
     assert found.accuracy(TRUTH) == 1
     assert found.outlier_score[-1] > max(0.2, found.outlier_score[:-1].max())
 

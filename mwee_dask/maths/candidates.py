@@ -32,7 +32,7 @@ class Choice:
     #: Whether the subspaces label samples better than their links do.
     refitted: bool
     eigenvalues: np.ndarray
-    #: Each candidate's score, by name. Lower is better.
+    #: Each candidate's score, by name. Lower is better. Empty if the cut was beyond doubt.
     scores: dict[str, float]
 
 

@@ -109,7 +109,8 @@ def guarded_cut(
     settled[np.intersect1d(nodes, probe) if choice.refitted else labels >= 0] = True
     # Atoms that were not set aside are a class, however untypical.
     trust = np.clip(typical / 0.9, 0, 1) if len(nodes) < size else np.ones(size)
-    evidence |= {"name": choice.name, "scores": choice.scores, "set_aside": size - len(nodes)}
+    evidence |= {"name": choice.name, "set_aside": size - len(nodes)}
+    evidence |= {"scores": choice.scores} if choice.scores else {}
     evidence["eigenvalues"] = choice.eigenvalues.tolist()
     return Cut(labels, settled, trust, choice.subspaces, choice.refitted, evidence)
 

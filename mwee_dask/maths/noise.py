@@ -12,6 +12,8 @@ from mwee_dask.layout import Layout
 MIN_WINDOW = 1.0
 #: A local variance never counts as less than this share of the sample's variance.
 SCALE_FLOOR = 0.003
+#: A row this many times larger than a typical one is no use to the others.
+FAR = 100.0
 _DENSE_AXIS = 512
 _CACHED_VALUES = 2**17
 
@@ -33,6 +35,10 @@ class Prepared:
     observed: np.ndarray | None
     #: False for a sample with nothing left to cluster.
     usable: np.ndarray
+
+    def fit_for_atoms(self) -> np.ndarray:
+        """Which rows may join the dictionary. Only rows in a common frame can be too far."""
+        return self.usable & (_norms(self.rows) < FAR)
 
     def take(self, index: np.ndarray | slice) -> "Prepared":
         observed = None if self.observed is None else self.observed[index]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mwee_dask.maths.noise import NoiseModel, Prepared
+from mwee_dask.maths.noise import FAR, NoiseModel, Prepared
 from mwee_dask.maths.sketches import unit_rows
 from mwee_dask.maths.subspaces import principal_axes
 
@@ -27,6 +27,7 @@ class Preparation:
         fitted: dict[str, np.ndarray] = {}
         preparation = cls(noise, fitted)
         if noise.normalise == "never":
+            samples = _without_far_rows(samples)
             counts = np.maximum(np.count_nonzero(~np.isnan(samples), axis=0), 1)
             fitted["centre"] = np.nansum(samples, axis=0, dtype=np.float64) / counts
             fitted["scale"] = np.array(np.nan_to_num(np.abs(samples - fitted["centre"])).max() or 1.0)
@@ -60,6 +61,13 @@ class Preparation:
             return prepared.rows
         rows = _impute(prepared, self.fitted["factors"])
         return unit_rows(rows) if self.noise.normalise == "after" else rows
+
+
+def _without_far_rows(samples: np.ndarray) -> np.ndarray:
+    """One far row would set the common frame, and make all the others look like copies."""
+    rows = np.nan_to_num(samples.astype(np.float64))
+    distances = np.abs(rows - np.median(rows, axis=0)).max(axis=1)
+    return samples[distances <= FAR * (np.median(distances) or np.inf)]
 
 
 def _impute(prepared: Prepared, factors: np.ndarray) -> np.ndarray:

@@ -8,7 +8,6 @@ import scipy.sparse as sp
 from mwee_dask.maths.dictionary import Dictionary
 from mwee_dask.maths.losses import Loss
 from mwee_dask.maths.penalties.base import Penalty
-from mwee_dask.maths.products import squared_residuals
 from mwee_dask.maths.subproblems import Subproblems
 
 MAX_ROUNDS = 40
@@ -81,7 +80,7 @@ def solve(
 def _minimise(block: Subproblems, dictionary: Dictionary, loss: Loss, penalty: Penalty, turn: int) -> None:
     atoms, slots = dictionary.fetch(block.index)
     penalty.minimise(block, atoms, slots, loss, turn)
-    squared_residuals(block.targets, block.observed, atoms, slots, block.values, block.misfit)
+    penalty.measure_misfit(block, atoms, slots)
 
 
 def _largest(

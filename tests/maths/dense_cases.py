@@ -20,8 +20,7 @@ def express(rows, penalty, loss="squared", count=None, observed=None, streamed=F
     targets = rows[:count] if observed is None else rows[:count] * observed
     dictionary = HeldDictionary(rows)
     if streamed:
-        bounds = np.array([0, len(rows) // 3, len(rows)])
-        dictionary = StreamedDictionary(lambda c: rows[bounds[c] : bounds[c + 1]], bounds, rows.shape[1])
+        dictionary = StreamedDictionary(dictionary.atoms.__getitem__, len(rows), max(1, len(rows) // 3))
     solution = solve(
         targets, dictionary, Loss.named(loss), penalty, own=np.arange(len(targets)), observed=observed
     )

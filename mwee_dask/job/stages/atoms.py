@@ -31,7 +31,7 @@ def pick_exemplars(job: Job, _: int) -> None:
         return
     rows, affine = job.grid.pool_rows(job.method.seed), bool(job.method.affine)
     parts = [
-        (targets.usable, sketch(atoms, affine, SKETCH_FEATURES), marks)
+        (targets.fit_for_atoms(), sketch(atoms, affine, SKETCH_FEATURES), marks)
         for targets, atoms, marks in _prepared(job, job.pooled(rows))
     ]
     usable, sketches, marks = map(np.concatenate, zip(*parts, strict=True))
@@ -58,7 +58,7 @@ def write_piece(job: Job, piece: int) -> Record:
     parts = job.pooled(rows) if grid.exemplars else (samples for _, samples in job.batches(span))
     for targets, some, their_marks in _prepared(job, parts):
         part, start = slice(start, start + len(some)), start + len(some)
-        atoms[part], usable[part], marks[part] = some, targets.usable, their_marks
+        atoms[part], usable[part], marks[part] = some, targets.fit_for_atoms(), their_marks
     index = {"rows": rows, "usable": usable, "signatures": marks, "sums": write_atoms(folder, piece, atoms)}
     folder.put(str(piece), method=method, **index)
     return index

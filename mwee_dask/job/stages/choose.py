@@ -34,7 +34,7 @@ def try_choice(job: Job, item: tuple[pilot.Trial, bool]) -> pilot.Trial:
         samples
     )
     del samples
-    kept = np.flatnonzero(targets.usable)
+    kept = np.flatnonzero(targets.fit_for_atoms())
     kept = kept[originals(signatures(targets.rows, bool(method.affine))[kept])]
     if len(kept) < _LEAST_SAMPLES:
         return replace(trial, alpha=trial.alpha or penalty_of(method).usual_alpha)

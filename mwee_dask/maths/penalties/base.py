@@ -8,6 +8,7 @@ import numpy as np
 
 from mwee_dask.maths.dictionary import Candidates, Dictionary
 from mwee_dask.maths.losses import Loss
+from mwee_dask.maths.products import squared_residuals
 from mwee_dask.maths.subproblems import Subproblems
 
 
@@ -84,3 +85,7 @@ class Penalty(ABC):
         Update the block's ``values``, ``pull`` and ``violation`` in place. Its ``width`` and ``lam``
         may adapt at first, and must then stay fixed so that the objective falls.
         """
+
+    def measure_misfit(self, block: Subproblems, atoms: np.ndarray, slots: np.ndarray) -> None:
+        """Fill the block's ``misfit``, after `minimise`."""
+        squared_residuals(block.targets, block.observed, atoms, slots, block.values, block.misfit)

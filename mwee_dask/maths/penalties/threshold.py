@@ -57,6 +57,9 @@ class Threshold(Penalty):
             fit *= (_dot(targets, fit) / np.maximum(_dot(fit, fit), 1e-300))[:, None]
         block.values[:], block.pull[:] = values, targets - fit
 
+    def measure_misfit(self, block: Subproblems, atoms: np.ndarray, slots: np.ndarray) -> None:
+        block.misfit[:] = _dot(block.pull, block.pull)
+
 
 def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", first, second, dtype=np.float64)
