@@ -71,6 +71,11 @@ def test_the_pilots_choices_can_be_pinned():
     assert (chosen.coefficients_ != pinned.coefficients_).nnz == 0
 
 
+def test_an_occluder_far_stronger_than_the_filtered_signal_gets_the_robust_loss():
+    images, truth = Recipe(1000, "40x50", 7, 5, occlusion=0.05, noise=0.08, seed=11).draw(1000)
+    assert accuracy(truth, SubspaceClustering(7, noise="ipid").fit_predict(images)) > 0.99
+
+
 def test_gross_errors_get_the_robust_loss_and_show_in_the_noise_map():
     samples, truth = subspaces(200, 4, 3, 60, 0.1)
     struck = np.random.default_rng(0).random(samples.shape) < 0.05

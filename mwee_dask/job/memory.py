@@ -13,6 +13,8 @@ MB = 10**6
 BASE = 250 * MB
 #: Dask pauses a worker at 80% of its limit.
 _USABLE = 0.78
+#: Freed memory that the allocator keeps.
+_SLACK = 1.1
 _TILE_BYTES = 5 * MB
 _GRAM_BYTES = 600 * MB
 
@@ -91,9 +93,8 @@ def batching(needs: Needs, worker: Worker) -> Batching:
     batch = max(1, min(needs.block_rows, useful, room // (needs.sample + needs.raw_row)))
     read_rows = min(needs.block_rows, max(batch, min(room - batch * needs.sample, 128 * MB) // needs.raw_row))
     task = fixed + fetched + batch * needs.sample + read_rows * needs.raw_row
-    return Batching(
-        read_rows, batch, fetch_limit, shared + worker.threads * max(task, needs.setup), with_gram
-    )
+    peak = _SLACK * (shared + worker.threads * max(task, needs.setup))
+    return Batching(read_rows, batch, fetch_limit, int(peak), with_gram)
 
 
 def peak_memory() -> int:

@@ -134,6 +134,7 @@ def choose(
         )
         # A robust loss makes links less mutual even when it helps. If most of a sample is blank
         # background, the kernel takes all the rest for outliers, so there it has to win clearly.
-        if (closure >= 2 and mutual >= 0.15) or (closure >= 0.7 and mutual >= 0.4 and best.blank < 0.5):
+        needed = 2 if best.blank > 0.5 else 0.7 if mutual >= 0.4 else 1.25
+        if closure >= needed and mutual >= 0.15:
             best = trials[-1]
     return best, [vars(trial) for trial in trials]
