@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import socket
 import ssl
 import time
 from collections.abc import Iterator
@@ -82,8 +83,8 @@ def _running_cluster(settings: ClusterSettings) -> Iterator[Client]:
             f"{address} is not a scheduler's address, such as tcp://host:8786: {error}"
         ) from error
     except OSError as error:
-        said = "no answer" if isinstance(error, TimeoutError) else str(error.__cause__ or error)
-        if "refused" in said.lower():
+        said = str(error.__cause__ or error) or "no answer"
+        if _is_refused(address):
             raise JobError(f"cannot reach the scheduler at {address}: nothing listens there") from error
         hint = "it may not accept this certificate" if encrypted else "if it demands TLS, give --tls-cert"
         raise JobError(f"cannot reach the scheduler at {address} ({said}); {hint}") from error
@@ -92,6 +93,15 @@ def _running_cluster(settings: ClusterSettings) -> Iterator[Client]:
     finally:
         with suppress(OSError):  # A scheduler that is gone cannot say goodbye.
             client.close(timeout=2)
+
+
+def _is_refused(address: str) -> bool:
+    """Dask reports only its last attempt, which may have run out of time before it was refused."""
+    try:
+        socket.create_connection(comm.get_address_host_port(address), timeout=1).close()
+    except OSError as error:
+        return isinstance(error, ConnectionRefusedError)
+    return False
 
 
 async def _greet(address: str, security: Security) -> None:
