@@ -3,7 +3,7 @@
 from dataclasses import fields
 
 from mwee_dask.errors import InputError
-from mwee_dask.job.model import penalty_of
+from mwee_dask.job.context import penalty_of
 from mwee_dask.job.settings import Method, flag
 from mwee_dask.layout import Layout
 

@@ -10,10 +10,11 @@ from mwee_dask.job.grid import Grid
 from mwee_dask.job.memory import MB, Batching, Needs, Worker, batching
 from mwee_dask.job.settings import Method
 from mwee_dask.layout import Layout
-from mwee_dask.maths import sketches
-from mwee_dask.maths.exemplars import SKETCH_FEATURES
+from mwee_dask.maths.exemplars import POOL_FEATURES
 from mwee_dask.maths.losses import Loss
 from mwee_dask.maths.penalties import make_penalty
+from mwee_dask.maths.penalties.base import Penalty
+from mwee_dask.maths.sketches import SKETCH_FEATURES
 from mwee_dask.storage.records import Folder
 from mwee_dask.storage.source import Samples
 
@@ -63,12 +64,16 @@ def _split(rows: range, most: int) -> Iterator[range]:
     return (rows[start : start + step] for start in range(0, len(rows), step))
 
 
+def penalty_of(method: Method) -> Penalty:
+    return make_penalty(method.penalty or "l1", **asdict(method))
+
+
 def needs_of(
     layout: Layout, itemsize: int, decode_bytes: int, method: Method, grid: Grid, atoms: int
 ) -> Needs:
     """What the tasks of a job with this many atoms allocate."""
     raw_row, features = layout.size * itemsize, method.project or layout.size
-    penalty = make_penalty(method.penalty or "l1", **asdict(method))
+    penalty = penalty_of(method)
     working_set = penalty.working_set(atoms, features)
     # The prepared rows, the weighted residuals, both again as finished samples leave, and a mask.
     sample = 5 * layout.size + 13 * features + 64 * working_set + (16 * layout.size if method.affine else 0)
@@ -78,7 +83,7 @@ def needs_of(
         grid.pilot * (raw_row + max(raw_row, 5 * layout.size)) + 16 * grid.pilot**2,
         min(grid.piece_rows, grid.atoms) * (4 * features) + (pool_share if grid.exemplars else decode_bytes),
         pool_share + decode_bytes,
-        grid.pool * 16 * min(features, SKETCH_FEATURES) + pool_share if grid.exemplars else 0,
+        grid.pool * 16 * min(features, POOL_FEATURES) + pool_share if grid.exemplars else 0,
     )
     shared_weights = method.loss == "squared" and not grid.exemplars and atoms == grid.samples
     return Needs(
@@ -91,6 +96,6 @@ def needs_of(
         working_set=working_set,
         setup=setup + 8 * MB,
         index=200 * atoms,
-        sketches=4 * sketches.SKETCH_FEATURES * atoms * (features > 2 * sketches.SKETCH_FEATURES),
+        sketches=4 * SKETCH_FEATURES * atoms * (features > 2 * SKETCH_FEATURES),
         gram=(4 * atoms**2 + 40 * MB) * (shared_weights and penalty.uses_gram(Loss.named("squared"))),
     )

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mwee_dask.job.context import Job
+from mwee_dask.job.context import Job, penalty_of
 from mwee_dask.job.memory import Batching
 from mwee_dask.job.settings import Method
 from mwee_dask.layout import Layout
@@ -16,8 +16,6 @@ from mwee_dask.maths.cut import Cut
 from mwee_dask.maths.dictionary import Dictionary, HeldDictionary, StreamedDictionary
 from mwee_dask.maths.losses import Loss
 from mwee_dask.maths.noise import NoiseModel
-from mwee_dask.maths.penalties import make_penalty
-from mwee_dask.maths.penalties.base import Penalty
 from mwee_dask.maths.preparation import Preparation
 from mwee_dask.maths.sketches import sketch
 from mwee_dask.maths.subspaces import Subspaces
@@ -31,10 +29,6 @@ def noise_of(method: Method, layout: Layout) -> NoiseModel:
 
 def loss_of(method: Method) -> Loss:
     return Loss.named(method.loss, method.width_rule, method.kernel_width or 1)
-
-
-def penalty_of(method: Method) -> Penalty:
-    return make_penalty(method.penalty or "l1", **asdict(method))
 
 
 class Model:

@@ -7,7 +7,8 @@ from mwee_dask.maths.losses import Loss
 from mwee_dask.maths.penalties.l1 import L1
 from mwee_dask.maths.solver import solve
 
-SKETCH_FEATURES = 256
+#: The width of the pool's sketches.
+POOL_FEATURES = 256
 _SOUGHT_SHARE, _ROUNDS = 1 / 8, 4
 
 

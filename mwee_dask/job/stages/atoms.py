@@ -10,7 +10,7 @@ from mwee_dask.job.context import Job
 from mwee_dask.job.model import model_of
 from mwee_dask.job.stages.driver import Driver
 from mwee_dask.maths.copies import SIGNATURE_SIZE, originals, signatures
-from mwee_dask.maths.exemplars import SKETCH_FEATURES, choose_exemplars
+from mwee_dask.maths.exemplars import POOL_FEATURES, choose_exemplars
 from mwee_dask.maths.noise import Prepared
 from mwee_dask.maths.sketches import sketch
 from mwee_dask.storage.atom_files import AtomFiles, write_atoms
@@ -31,7 +31,7 @@ def pick_exemplars(job: Job, _: int) -> None:
         return
     rows, affine = job.grid.pool_rows(job.method.seed), bool(job.method.affine)
     parts = [
-        (targets.fit_for_atoms(), sketch(atoms, affine, SKETCH_FEATURES), marks)
+        (targets.fit_for_atoms(), sketch(atoms, affine, POOL_FEATURES), marks)
         for targets, atoms, marks in _prepared(job, job.pooled(rows))
     ]
     usable, sketches, marks = map(np.concatenate, zip(*parts, strict=True))

@@ -4,8 +4,8 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from mwee_dask.job.context import Job
-from mwee_dask.job.model import loss_of, noise_of, penalty_of
+from mwee_dask.job.context import Job, penalty_of
+from mwee_dask.job.model import loss_of, noise_of
 from mwee_dask.job.settings import Method
 from mwee_dask.job.stages.driver import Driver
 from mwee_dask.maths import pilot
