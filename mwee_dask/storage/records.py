@@ -101,9 +101,12 @@ class Folder:
         """Store arrays as an ``.npz`` file, whose zip comment is the CRC-32 of all before it."""
         buffer = io.BytesIO()
         np.savez(buffer, **arrays)
+        # The buffer cannot grow once it has been viewed, so the seal's room is made first.
         buffer.seek(-2, io.SEEK_END)
-        buffer.write(_seal(buffer.getbuffer()[:-2]))
-        self.write(f"{name}.npz", buffer.getbuffer())
+        buffer.write(bytes(_SEAL_BYTES))
+        content = buffer.getbuffer()
+        content[-_SEAL_BYTES:] = _seal(content[:-_SEAL_BYTES])
+        self.write(f"{name}.npz", content)
 
     def get(self, name: str, *members: str) -> Record:
         """The arrays of `put`, or only some of them."""

@@ -1,5 +1,7 @@
 """Working files."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -31,3 +33,14 @@ def test_only_our_own_partial_files_are_removed(tmp_path):
         (tmp_path / name).touch()
     Folder(str(tmp_path)).remove_partial_files(nested=True)
     assert [path.name for path in tmp_path.iterdir()] == ["download.partial"]
+
+
+def test_a_record_is_written_while_a_profiler_keeps_frames_alive(tmp_path):
+    """Dask's workers sample their threads' frames, and a frame holds on to its arguments."""
+    folder, frames = Folder(str(tmp_path)), []
+    sys.setprofile(lambda frame, *_: frames.append(frame))
+    try:
+        folder.put("a", values=np.arange(5))
+    finally:
+        sys.setprofile(None)
+    assert folder.get("a")["values"].tolist() == [0, 1, 2, 3, 4]
