@@ -33,7 +33,7 @@ def refuse_unused(given: Method, layout: Layout) -> None:
         refuse(_OF_THE_KERNEL, f"with --loss {method.loss}")
     if layout.kind == "flat":
         refuse(["window"], "to flat samples; see --layout")
-    if method.noise in ("none", "iid"):
+    if method.noise in ("none", "iid", "edges", "whitened"):
         refuse(["window"], f"with --noise {method.noise}")
     if method.affine:
         refuse(["normalise"], "with --affine")

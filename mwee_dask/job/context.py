@@ -12,6 +12,7 @@ from mwee_dask.job.settings import Method
 from mwee_dask.layout import Layout
 from mwee_dask.maths.exemplars import POOL_FEATURES
 from mwee_dask.maths.losses import Loss
+from mwee_dask.maths.noise import NoiseModel
 from mwee_dask.maths.penalties import make_penalty
 from mwee_dask.maths.penalties.base import Penalty
 from mwee_dask.maths.sketches import SKETCH_FEATURES
@@ -72,7 +73,9 @@ def needs_of(
     layout: Layout, itemsize: int, decode_bytes: int, method: Method, grid: Grid, atoms: int
 ) -> Needs:
     """What the tasks of a job with this many atoms allocate."""
-    raw_row, features = layout.size * itemsize, method.project or layout.size
+    noises = method.noises(layout, grid.pilot)
+    widest = max(NoiseModel(name, layout).features for name in [*noises, *noises.values()] if name)
+    raw_row, features = layout.size * itemsize, method.project or widest
     penalty = penalty_of(method)
     working_set = penalty.working_set(atoms, features)
     # The prepared rows, the weighted residuals, both again as finished samples leave, and a mask.

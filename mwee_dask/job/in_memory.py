@@ -115,7 +115,7 @@ def fit(data: Input, method: Method, finish: Finish, scratch: str | None) -> Fit
         job, n = outcome.driver.job, data.n_samples
         model, solved, maps = model_of(job), solved_rows(job, range(n)), None
         if finish.noise_maps:
-            maps = np.empty((n, model.features), np.uint8)
+            maps = np.empty((n, model.map_size), np.uint8)
             for start, samples in replace(job, worker=executor.workers()[0]).batches(range(n)):
                 rows = slice(start, start + len(samples))
                 maps[rows] = noise_maps(model, samples, solved.take(rows))

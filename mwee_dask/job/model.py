@@ -42,7 +42,10 @@ class Model:
         self.trials = from_json(fitted.pop("trials"))
         self.preparation = Preparation(noise_of(self.method, layout), fitted)
         self.loss, self.penalty = loss_of(self.method), penalty_of(self.method)
-        self.features, self.affine = self.method.project or layout.size, bool(self.method.affine)
+        self.affine = bool(self.method.affine)
+        #: The lengths of an atom and of a noise map.
+        self.features = self.method.project or self.preparation.noise.features
+        self.map_size = self.method.project or layout.size
         self._dictionary: HeldDictionary | None = None
 
     @cached_property

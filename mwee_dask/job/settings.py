@@ -21,10 +21,12 @@ METHODS: dict[str, dict[str, Any]] = {
 }
 #: ``auto`` for tracks. Exact sparse solutions connect a rigid body too thinly.
 _FOR_TRACKS = {"penalty": "ridge", "loss": "squared", "alpha": 1000.0}
+#: The noise models that only images have, and the shortest side that they need.
+_FOR_IMAGES, _LEAST_SIDE = ("edges", "ipid-masked"), 6
 
 CHOICES: dict[str, tuple[str, ...]] = {
     "method": ("auto", *METHODS),
-    "noise": ("auto", "ipid", "ipid-scaled", "iid", "none"),
+    "noise": ("auto", "ipid", "ipid-scaled", "ipid-masked", "iid", "edges", "whitened", "none"),
     "loss": ("auto", "welsch", "squared", "l1"),
     "penalty": tuple(PENALTIES),
     "lambda_rule": ("residual", "correlation"),
@@ -52,6 +54,10 @@ AUTO_CLUSTERS = 64
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def _has_regions(layout: Layout) -> bool:
+    return layout.kind == "image" and min(layout.shape[:2]) >= _LEAST_SIDE
 
 
 class _Checked:
@@ -115,21 +121,32 @@ class Method(_Checked):
         method = replace(
             self, **{key: value for key, value in implied.items() if vars(self)[key] in (None, "auto")}
         )
-        if method.affine and method.noise == "ipid-scaled":
-            raise InputError("--noise ipid-scaled scales each sample by itself, which --affine forbids")
+        if method.affine and method.noise in ("ipid-scaled", *_FOR_IMAGES):
+            raise InputError(f"--noise {method.noise} scales each sample by itself, which --affine forbids")
+        if method.noise in _FOR_IMAGES and not _has_regions(layout):
+            raise InputError(
+                f"--noise {method.noise} needs images of at least {_LEAST_SIDE}x{_LEAST_SIDE}, "
+                f"and the layout is {layout}"
+            )
         if method.project and method.project > layout.size:
             raise InputError(f"--project {method.project} is more than the {layout.size} features")
         if method.width_rule == "fixed" and not method.kernel_width:
             raise InputError("--width-rule fixed needs --kernel-width")
         return method
 
-    def noises(self, layout: Layout) -> list[str]:
-        """The noise models that the pilot compares, plainest first."""
+    def noises(self, layout: Layout, pilot: int) -> dict[str, str | None]:
+        """The noise models that a pilot of this many samples compares, each with its refinement."""
         if self.noise != "auto":
-            return [self.noise]
-        plain = ["iid"] if layout.kind == "image" else ["none", "iid"]
+            return {self.noise: None}
+        if layout.kind == "image" and self.affine:
+            return {"iid": None, "ipid": None}
+        if layout.kind == "image":
+            roomy = _has_regions(layout)
+            return {"iid": "edges" if roomy else None, "ipid-scaled": "ipid-masked" if roomy else None}
+        # Each feature's noise is found by regression on the others, which needs enough samples.
+        whitened = "whitened" if 2 * layout.size <= pilot else None
         local = [] if layout.kind == "flat" else ["ipid"] if self.affine else ["ipid", "ipid-scaled"]
-        return plain + local
+        return {"none": whitened, "iid": whitened} | dict.fromkeys(local)
 
     def losses(self) -> list[str]:
         """The losses that the pilot compares. The squared one is Welsch's with an infinitely wide kernel."""

@@ -92,7 +92,7 @@ def guarded_cut(
         choice = best_cut(parts, places, sketches[seen], clusters, regularisation, robust, rng)
         return nodes, choice, Quality(parts[0], choice.labels).closeness
 
-    typical = typicality(graphs[0], explained, probe, sketches, rng)
+    typical = typicality(graphs[0], explained, probe, sketches)
     suspects = typical < SUSPECT
     if suspects.mean() > _MOST_SUSPECTS or np.count_nonzero(~suspects) < 3 * clusters:
         suspects[:] = False

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from mwee_dask.layout import Layout
+from mwee_dask.maths.edges import Edges
 
 #: The paper's ``N / 1000`` makes W the identity for small N, and the filter would return rounding noise.
 MIN_WINDOW = 1.0
@@ -51,6 +52,8 @@ class NoiseModel:
 
     ``ipid`` is the paper's model, and ``ipid-scaled`` also divides by the local standard deviation.
     ``iid`` has a uniform W, so it removes each sample's mean; so does ``ipid`` on unordered features.
+    ``edges`` replaces the pixels by their `Edges`. ``ipid-masked`` and ``whitened`` are ``ipid-scaled``
+    and ``none`` with a further step, which a `Preparation` fits.
     """
 
     name: str
@@ -60,9 +63,22 @@ class NoiseModel:
     #: Scale each sample to unit norm "after" the filter, "before" it as the paper does, or "never".
     normalise: str = "after"
 
+    @cached_property
+    def _edges(self) -> Edges | None:
+        return Edges(self.layout.shape) if self.name == "edges" else None
+
+    @property
+    def features(self) -> int:
+        """The length of a prepared row."""
+        return (self._edges or self.layout).size
+
+    def per_entry(self, values: np.ndarray) -> np.ndarray:
+        """Values that belong to the prepared features, moved to the samples' own entries."""
+        return self._edges.per_pixel(values) if self._edges else values
+
     def apply(self, samples: np.ndarray) -> Prepared:
         """Prepare rows of any numeric type, in which NaN marks a missing entry."""
-        rows = np.empty(samples.shape, np.float32)
+        rows = np.empty((len(samples), self.features), np.float32)
         usable = np.empty(len(samples), bool)
         observed = None
         step = max(1, _CACHED_VALUES // samples.shape[1])
@@ -70,7 +86,7 @@ class NoiseModel:
             part = slice(start, start + step)
             rows[part], seen, usable[part] = self._prepare(samples[part])
             if seen is not None:
-                observed = np.ones(samples.shape, bool) if observed is None else observed
+                observed = np.ones(rows.shape, bool) if observed is None else observed
                 observed[part] = seen
         return Prepared(rows, observed, usable)
 
@@ -89,15 +105,21 @@ class NoiseModel:
             return rows, seen, np.ones(len(rows), bool) if seen is None else seen.any(axis=1)
         before, after = _norms(raw), _norms(rows)
         usable = after > 2e-6 * before
-        if self.name == "ipid-scaled":
+        if self.name in ("ipid-scaled", "ipid-masked"):
             rows = self._divide_by_local_scale(rows, seen)
             before = after = _norms(rows)
+        elif self._edges:
+            rows, seen = self._edges.describe(rows, seen)
+            counts = rows.shape[1] if seen is None else np.maximum(seen.sum(axis=1, keepdims=True), 1)
+            rows -= rows.sum(axis=1, keepdims=True) / counts * (True if seen is None else seen)
+            before = after = _norms(rows)
+            usable &= after > 0
         norms = after if self.normalise == "after" else before
         rows *= np.divide(1, norms, out=np.zeros_like(norms), where=usable)[:, None]
         return rows, seen, usable
 
     def _filter(self, rows: np.ndarray, seen: np.ndarray | None) -> np.ndarray:
-        if self.name == "none":
+        if self.name in ("none", "whitened"):
             return rows
         filtered = rows - self._local_mean(rows, seen)
         filtered *= self._row_sums
@@ -136,7 +158,7 @@ class NoiseModel:
     def _axis_weights(self) -> list:
         """W along each ordered axis, None where it is uniform. Channels, and x and y, never mix."""
         shape = self.layout.shape[: 2 if self.layout.kind == "image" else 1]
-        if self.name == "iid" or self.layout.kind == "flat":
+        if self.name in ("iid", "edges") or self.layout.kind == "flat":
             return [None] * len(shape)
         variance = self.window or max(MIN_WINDOW, int(np.prod(shape)) / 1000)
         windows = [parzen_window(length, variance) for length in shape]

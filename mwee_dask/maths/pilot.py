@@ -19,9 +19,10 @@ from mwee_dask.maths.spectral import strongest
 NEIGHBOURS = (7, 20)
 _GAUGED = 96
 _LINKS = 4
-_GAUSSIAN_BULK = 0.985
+_GAUSSIAN_BULK, _MILD_BULK = 0.985, 0.9
+_FEW_NEGATIVE = 0.04
 #: Near ties go to the model that discards least, and then to the one that also evens out contrast.
-_FAVOUR = {"none": 1.8, "iid": 1.2, "ipid": 0.9, "ipid-scaled": 1.0}
+_FAVOUR = {"none": 1.8, "iid": 1.25, "ipid": 0.9}
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,10 @@ class Trial:
     bulk: float = 0
     #: The share of a sample's entries that equal its median.
     blank: float = 0
+    #: The share of coefficient weight that is negative: a half in a true subspace, little on a curved sheet.
+    negative: float = 0
+    #: How well the graph holds together in groups: ``mutual^3`` times the closure beyond chance.
+    score: float = 0
 
 
 def run_trial(
@@ -73,7 +78,10 @@ def run_trial(
         residuals[~targets.observed[some]] = np.nan
     bulk = 1.4826 * np.nanmedian(residuals, axis=1) / np.sqrt(np.nanmean(residuals**2, axis=1) + 1e-30)
     blank = np.mean(np.abs(atoms[some] - np.median(atoms[some], axis=1, keepdims=True)) < 1e-6)
-    trial = replace(trial, mutual=_mutual(graph), closure=_closure(graph))
+    negative = np.mean(graph.minimum(0).sum(axis=1) / -np.maximum(abs(graph).sum(axis=1), 1e-20))
+    mutual, closure = _mutual(graph), _closure(graph)
+    score = mutual**3 * max(closure - 0.75 / len(atoms), 0.1 * closure)
+    trial = replace(trial, mutual=mutual, closure=closure, negative=float(negative), score=score)
     return replace(trial, bulk=float(bulk.mean()), blank=float(blank))
 
 
@@ -112,29 +120,53 @@ def _closure(coefficients: sp.csr_array) -> float:
 
 
 def choose(
-    noises: list[str],
+    noises: dict[str, str | None],
     losses: list[str],
     alpha: float | None,
     run: Callable[[list[Trial], bool], list[Trial]],
 ) -> tuple[Trial, list[dict[str, Any]]]:
     """The best trial, and all that were made. ``run`` applies `run_trial` to each of a list.
 
-    Noise models are compared under the first loss. If the best one leaves heavy tails, a second,
-    robust loss takes over, unless its graph shows that it is discarding the signal with the noise.
+    ``noises`` are compared under the first loss. The best then has up to two challengers: the
+    refinement that ``noises`` gives for it and, if it leaves heavy tails, a second, robust loss.
     """
     trials = [Trial(noise, losses[0], alpha) for noise in noises]
-    if len(noises) == len(losses) == 1 and alpha is not None:
+    compared = len(noises) * len(losses) > 1
+    if not compared and alpha is not None:
         return trials[0], []
-    trials = run(trials, len(noises) * len(losses) > 1)
-    best = max(trials, key=lambda t: t.mutual**3 * t.closure * _FAVOUR[t.noise])
-    if len(losses) > 1 and best.bulk < _GAUSSIAN_BULK:
-        trials += run([Trial(best.noise, losses[1], alpha)], True)
-        mutual, closure = (
-            getattr(trials[-1], key) / (getattr(best, key) or 1) for key in ("mutual", "closure")
-        )
-        # A robust loss makes links less mutual even when it helps. If most of a sample is blank
-        # background, the kernel takes all the rest for outliers, so there it has to win clearly.
-        needed = 2 if best.blank > 0.5 else 0.7 if mutual >= 0.4 else 1.25
-        if closure >= needed and mutual >= 0.15:
-            best = trials[-1]
+    trials = run(trials, compared)
+    best = plain = max(trials, key=lambda trial: trial.score * _FAVOUR.get(trial.noise, 1))
+
+    challengers = [Trial(plain.noise, loss, alpha) for loss in losses[1:] if plain.bulk < _GAUSSIAN_BULK]
+    refinement = noises[plain.noise]
+    # Edges are not linear in the pixels, and would bend subspaces that are.
+    if refinement and (refinement != "edges" or plain.negative < _FEW_NEGATIVE):
+        challengers.append(Trial(refinement, plain.loss, alpha))
+    for trial in run(challengers, True) if challengers else []:
+        trials.append(trial)
+        if _robust_loss_wins(trial, plain) if trial.noise == plain.noise else _refines(trial, plain, best):
+            best = trial
     return best, [vars(trial) for trial in trials]
+
+
+def _robust_loss_wins(robust: Trial, plain: Trial) -> bool:
+    """It does, unless its graph shows that it is discarding the signal with the noise."""
+    # A robust loss makes links less mutual even when it helps.
+    mutual = robust.mutual / (plain.mutual or 1)
+    if plain.blank > 0.5:  # The kernel takes all that is not blank background for outliers.
+        needed = 2.0
+    elif mutual < 0.4:
+        needed = 1.25
+    else:
+        needed = 1.1 if plain.bulk > _MILD_BULK else 0.7
+    return mutual >= 0.15 and robust.closure >= needed * plain.closure
+
+
+def _refines(refined: Trial, plain: Trial, best: Trial) -> bool:
+    """Whether a refinement has done what it is for."""
+    if refined.noise == "edges":  # They give up some exactness for more tolerance, so a fair graph is enough.
+        return refined.score > 0.5 * plain.score
+    if refined.noise == "ipid-masked":
+        return refined.closure > max(1.15 * plain.closure, best.closure)
+    tails_explained = plain.bulk < _MILD_BULK and 1 - refined.bulk < 0.5 * (1 - plain.bulk)
+    return refined.score > (0.5 if tails_explained else 2) * max(plain.score, best.score)

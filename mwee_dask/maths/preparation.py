@@ -1,14 +1,19 @@
-"""Everything between a user's rows and the solver's: filter, common frame, imputation, projection."""
+"""Everything between a user's rows and the solver's: frame, filter, masks, imputation, projection."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
+from mwee_dask.maths.masks import Masks
 from mwee_dask.maths.noise import FAR, NoiseModel, Prepared
 from mwee_dask.maths.sketches import unit_rows
 from mwee_dask.maths.subspaces import principal_axes
 
-_IMPUTATION_RANK, _IMPUTATION_ROWS, _IMPUTATION_PASSES = 32, 500, 12
+#: Fits that take several passes use this many rows at most.
+_FEW_ROWS = 500
+_IMPUTATION_RANK, _IMPUTATION_PASSES = 32, 12
+_WHITENING_RIDGE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -16,6 +21,7 @@ class Preparation:
     """A noise model, and the arrays that were fitted for it to a sample of the rows.
 
     ``centre`` and ``scale`` are the frame that all samples share under the affine constraint.
+    ``gains`` even out the features' noise. ``common`` are the axes by which `Masks` find occluders.
     ``factors`` model the rows' covariance, to impute from. ``basis`` projects to fewer dimensions.
     """
 
@@ -31,13 +37,17 @@ class Preparation:
             counts = np.maximum(np.count_nonzero(~np.isnan(samples), axis=0), 1)
             fitted["centre"] = np.nansum(samples, axis=0, dtype=np.float64) / counts
             fitted["scale"] = np.array(np.nan_to_num(np.abs(samples - fitted["centre"])).max() or 1.0)
+        few = samples[:: -(-len(samples) // _FEW_ROWS) or 1]
+        if noise.name == "whitened":
+            fitted["gains"] = _noise_gains(preparation.apply(samples).rows)
+        if noise.name == "ipid-masked":
+            fitted["common"] = preparation._masks.fit(noise.apply(few).rows)
+        if noise.normalise == "never":
             rows = preparation.apply(samples).rows
             fitted["scale"] = fitted["scale"] * (np.sqrt(np.vecdot(rows, rows).mean()) or 1)
         # After a local filter, 0 is already a good guess.
         if impute and not noise.name.startswith("ipid"):
-            fitted["factors"] = _fit_factors(
-                preparation.apply(samples[:: 1 + len(samples) // _IMPUTATION_ROWS])
-            )
+            fitted["factors"] = _fit_factors(preparation.apply(few))
         if project:
             axes = principal_axes(preparation.atoms(preparation.apply(samples)), project)[1]
             fitted["basis"] = np.pad(axes, [(0, project - len(axes)), (0, 0)])
@@ -48,19 +58,49 @@ class Preparation:
         if "centre" in self.fitted:
             samples = (samples - self.fitted["centre"]) / self.fitted["scale"]
         prepared = self.noise.apply(samples)
-        if "basis" not in self.fitted:
-            return prepared
-        rows = self.atoms(prepared) @ self.fitted["basis"].T
-        return replace(
-            prepared, rows=unit_rows(rows) if self.noise.normalise == "after" else rows, observed=None
-        )
+        if "gains" in self.fitted:
+            prepared = replace(prepared, rows=self._normalised(prepared.rows * self.fitted["gains"]))
+        if "common" in self.fitted:
+            self._masks.apply(prepared.rows, self.fitted["common"])
+        if "basis" in self.fitted:
+            rows = self._normalised(self.atoms(prepared) @ self.fitted["basis"].T)
+            prepared = replace(prepared, rows=rows, observed=None)
+        return prepared
 
     def atoms(self, prepared: Prepared) -> np.ndarray:
         """The same rows with their missing entries filled in, for the dictionary."""
         if prepared.observed is None or "factors" not in self.fitted:
             return prepared.rows
-        rows = _impute(prepared, self.fitted["factors"])
+        return self._normalised(_impute(prepared, self.fitted["factors"]))
+
+    def trusted(self, samples: np.ndarray) -> np.ndarray:
+        """For each of the samples' own entries, from 0 where it is missing or masked to 1."""
+        seen = ~np.isnan(samples)
+        if "common" not in self.fitted:
+            return seen
+        return seen * self._masks.weights(self.noise.apply(samples).rows, self.fitted["common"])
+
+    @cached_property
+    def _masks(self) -> Masks:
+        return Masks(self.noise.layout.shape)
+
+    def _normalised(self, rows: np.ndarray) -> np.ndarray:
         return unit_rows(rows) if self.noise.normalise == "after" else rows
+
+
+def _noise_gains(rows: np.ndarray) -> np.ndarray:
+    """For each feature, one over the mean error of predicting it from the others, by ridge regression."""
+    sizes = np.sqrt(np.square(rows, dtype=np.float64).mean(axis=0))
+    used = sizes > 0
+    gains = np.ones(len(sizes))
+    if used.any():
+        left, singular, axes = np.linalg.svd(rows[:, used] / sizes[used], full_matrices=False)
+        # With P the inverse of the ridged Gram matrix, feature j's errors are (rows @ P)[:, j] / P[j, j].
+        unfitted = 1 / (1 + singular**2 / (_WHITENING_RIDGE * len(rows)))
+        diagonal = 1 - (1 - unfitted) @ np.square(axes)
+        errors = np.abs(left * (singular * unfitted) @ axes).mean(axis=0) / diagonal * sizes[used]
+        gains[used] = np.median(errors) / errors
+    return (gains / np.sqrt(np.square(gains * sizes).sum() or 1)).astype(np.float32)
 
 
 def _without_far_rows(samples: np.ndarray) -> np.ndarray:

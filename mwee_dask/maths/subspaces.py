@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mwee_dask.maths.sketches import unit_rows
+from mwee_dask.maths.spectral import orthonormal_columns
 
 _RANK, _FOLDS = 24, 4
 
@@ -19,6 +20,15 @@ def principal_axes(rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray
     count = min(count, max(1, int(np.count_nonzero(energies > 1e-7 * energies[-1]))))
     energies, axes = np.maximum(energies[::-1][:count], 0), vectors[:, ::-1][:, :count].T.astype(np.float32)
     return energies, unit_rows(axes @ rows) if len(rows) <= rows.shape[1] else np.ascontiguousarray(axes)
+
+
+def leading_axes(rows: np.ndarray, count: int) -> np.ndarray:
+    """Nearly the first ``count`` principal axes, by subspace iteration: far quicker when they are few."""
+    axes = np.random.default_rng(0).standard_normal((rows.shape[1], min(count + 4, *rows.shape)), np.float32)
+    for _ in range(4):
+        axes = orthonormal_columns(((rows @ axes).T @ rows).T)
+    loadings = rows @ axes
+    return (axes @ np.linalg.eigh(loadings.T @ loadings)[1][:, ::-1][:, :count]).T.copy()
 
 
 def _members(labels: np.ndarray) -> list[np.ndarray]:

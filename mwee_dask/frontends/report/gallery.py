@@ -164,11 +164,12 @@ def _ids(run: Run, rows: np.ndarray) -> dict[int, str]:
 
 
 def _noise(run: Run, pool: _Pool, rows: np.ndarray, samples: np.ndarray) -> np.ndarray:
-    """From 0 to 1: how far each entry was set aside or, under the squared loss, the size of its residual."""
+    """From 0 to 1: how far each entry was set aside or, if none can be, the size of its residual."""
     trained = trained_of(run)
     model = Model(trained.work, trained.layout)
     solved, missing = pool.solved(rows, model), np.isnan(samples)
-    if model.method.loss != "squared":
+    if model.method.loss != "squared" or model.method.noise == "ipid-masked":
         return np.where(missing, np.nan, noise_maps(model, samples, solved) / 255)
-    sizes = np.where(missing, np.nan, np.abs(residuals_of(model, samples, solved)[0]))
+    sizes = model.preparation.noise.per_entry(np.abs(residuals_of(model, samples, solved)[0]))
+    sizes = np.where(missing, np.nan, sizes)
     return sizes / max(np.nanquantile(sizes, 0.995), 1e-12)

@@ -49,11 +49,14 @@ def choose(driver: Driver, impute: bool) -> None:
     job, method = driver.job, driver.job.method
     if job.work.find("choices"):
         return
-    penalty, noises, losses = penalty_of(method), method.noises(job.layout), method.losses()
+    penalty, noises, losses = penalty_of(method), method.noises(job.layout, job.grid.pilot), method.losses()
     alpha = None if penalty.alphas and not (method.alpha or method.lam) else penalty.alpha
-    count = len(noises) + len(losses) - 1 if alpha is None or len(noises) * len(losses) > 1 else 0
+    count = len(noises) + len(losses) - 1 + any(noises.values())
+    count *= alpha is None or count > 1
     with driver.progress.stage("choose", count) as advance:
-        needed = count or impute or method.affine or method.project
+        needed = (
+            count or impute or method.affine or method.project or method.noise in ("whitened", "ipid-masked")
+        )
         samples = _pilot_samples(job) if needed else np.empty((0, job.layout.size))
         if count:
             job.work.put("pilot", samples=samples)

@@ -43,9 +43,11 @@ def residuals_of(model: Model, samples: np.ndarray, solved: Solved) -> tuple[np.
 
 
 def noise_maps(model: Model, samples: np.ndarray, solved: Solved) -> np.ndarray:
-    """uint8 ``[rows, features]``: 0 where the loss gave an entry its full weight, 255 where it gave none."""
+    """uint8 ``[rows, model.map_size]``: 0 where an entry had its full weight, 255 where it had none."""
     residuals, observed = residuals_of(model, samples, solved)
     weights = reweight_block(model.loss, residuals, observed, solved.width.astype(np.float64), False)
+    if not model.method.project:
+        weights = model.preparation.noise.per_entry(weights) * model.preparation.trusted(samples)
     return np.rint(255 * (1 - weights)).astype(np.uint8)
 
 
@@ -92,7 +94,7 @@ def write_result(driver: Driver, data: Input, assigned: Assigned, columns: int, 
         if truth := data.truth():
             staging.write("truth", truth.codes)
         if with_maps:
-            staging.create("noise_map", (n, model_of(job).features), np.uint8, map_rows)
+            staging.create("noise_map", (n, model_of(job).map_size), np.uint8, map_rows)
         advance(1)
         driver.map(write_coefficients, chunks, advance)
         driver.map(write_noise_maps, spans, advance)
