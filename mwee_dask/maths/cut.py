@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from mwee_dask.maths.candidates import Choice, best_cut, spectral_labels
 from mwee_dask.maths.cluster_count import count_clusters
 from mwee_dask.maths.linkage import Quality, components, spread
-from mwee_dask.maths.outliers import SUSPECT, typicality
+from mwee_dask.maths.outliers import TRUSTED, find_suspects, typicality
 from mwee_dask.maths.spectral import embed
 from mwee_dask.maths.subspaces import Subspaces, refit
 
@@ -93,7 +93,7 @@ def guarded_cut(
         return nodes, choice, Quality(parts[0], choice.labels).closeness
 
     typical = typicality(graphs[0], explained, probe, sketches)
-    suspects = typical < SUSPECT
+    suspects = find_suspects(graphs[0], typical, clusters)
     if suspects.mean() > _MOST_SUSPECTS or np.count_nonzero(~suspects) < 3 * clusters:
         suspects[:] = False
     nodes, choice, closeness = cut_among(np.flatnonzero(~suspects))
@@ -108,7 +108,7 @@ def guarded_cut(
     labels = spread(graphs[0], labels)
     settled[np.intersect1d(nodes, probe) if choice.refitted else labels >= 0] = True
     # Atoms that were not set aside are a class, however untypical.
-    trust = np.clip(typical / 0.9, 0, 1) if len(nodes) < size else np.ones(size)
+    trust = np.clip(typical / TRUSTED, 0, 1) / (1 + suspects) if len(nodes) < size else np.ones(size)
     evidence |= {"name": choice.name, "set_aside": size - len(nodes)}
     evidence |= {"scores": choice.scores} if choice.scores else {}
     evidence["eigenvalues"] = choice.eigenvalues.tolist()

@@ -3,10 +3,12 @@
 import numpy as np
 import scipy.sparse as sp
 
+from mwee_dask.maths.linkage import Hierarchy
 from mwee_dask.maths.subspaces import leading_axes
 
-#: Nodes that are less typical than this are suspect.
-SUSPECT = 0.55
+#: Nodes that are less typical than the first are suspect. From the second on, they are fully trusted.
+_SUSPECT, TRUSTED = 0.55, 0.9
+_MANY, _LEAST_TYPICAL_CLASS = 0.02, 0.3
 _COMMON_AXES = 16
 #: An axis is common if this share of the samples take part in it. For Gaussian loadings it is 1/3.
 _TAKING_PART = 0.15
@@ -31,6 +33,32 @@ def typicality(
         explained, measured, common = (graph @ values / degrees for values in (explained, measured, common))
     common = np.divide(common, measured, out=np.ones_like(common), where=measured > 0)
     return np.minimum(*(values / max(np.median(values), 1e-20) for values in (explained, common)))
+
+
+def find_suspects(graph: sp.csr_array, typical: np.ndarray, clusters: int) -> np.ndarray:
+    """Marks the untypical nodes and, where there are many, the groups in which more of them hide.
+
+    Outliers that resemble each other can be as typical as an unusual class, but their groups are smaller.
+    """
+    suspects = typical < _SUSPECT
+    if suspects.mean() <= _MANY:
+        return suspects
+    hierarchy, most = Hierarchy(graph), min(len(typical), int(1.5 * clusters) + 4)
+
+    def merits(groups: np.ndarray) -> np.ndarray:
+        return np.bincount(groups, typical) / np.maximum(np.bincount(groups) * clusters / len(groups), 1)
+
+    # Too few groups join classes, and too many split them. Either way the weakest class loses merit.
+    cuts = [hierarchy.cut(count) for count in np.unique(np.linspace(clusters, most, 24).astype(int))]
+    weakest = np.array([np.sort(merits(groups))[-clusters] for groups in cuts])
+    groups = cuts[np.flatnonzero(weakest >= 0.9 * weakest.max())[-1]]
+    in_class = np.isin(groups, np.argsort(-merits(groups), kind="stable")[:clusters])
+    means = (np.bincount(groups, typical) / np.bincount(groups))[groups]
+    # A part of a class is typical, and linked to the rest of it.
+    linked = (np.bincount(groups, graph @ in_class) / np.bincount(groups, graph.sum(axis=1) + 1e-20))[groups]
+    surplus = ~in_class & ((means < TRUSTED) | (linked < 0.1))
+    excused = in_class & (means > _LEAST_TYPICAL_CLASS) & (typical > 0.6 * means)
+    return surplus | (suspects & ~excused)
 
 
 def _in_common(sketches: np.ndarray) -> np.ndarray:
