@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import zarr
+from scipy.linalg import block_diag
 
 import mwee_dask
 from benchmarks.datasets import subspaces
@@ -70,7 +71,7 @@ def test_under_the_affine_constraint_zero_and_scaled_rows_are_ordinary(cluster):
 
 
 def test_a_disconnected_graph_is_cut_exactly_and_repeatably(cluster):
-    samples = sp.block_diag([np.random.default_rng(k).normal(size=(40, 3)) for k in range(3)]).toarray()
+    samples = block_diag(*(np.random.default_rng(k).normal(size=(40, 3)) for k in range(3)))
     first, second = cluster(samples), cluster(samples)
     assert first.accuracy(TRUTH) == 1
     np.testing.assert_array_equal(first.labels, second.labels)

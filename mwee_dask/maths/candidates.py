@@ -15,9 +15,12 @@ from mwee_dask.maths.subspaces import SubspaceResidual, Subspaces, refit
 #: The affinity is built twice, from these powers of |Z|. The soft one averages over noisy links;
 #: the sharp one keeps to the strongest, which suits densely sampled, curved clusters.
 POWERS = (0.5, 1.5)
+#: The sharp graph to this power is its skeleton, which follows a long, thin cluster through its gaps.
+_SKELETON = 3
 _EXTRA_VECTORS = (0, 3, 8)
 #: A candidate's score is its subspace residual plus these multiples of two measures of the graph.
-_MODULARITY, _LOG_CLOSENESS = -3.0, 0.06
+#: More weight on the modularity would split large classes to even out the sizes.
+_MODULARITY, _LOG_LEAK = -2.0, 0.06
 #: No residual makes up for a graph score that is worse by this much.
 _HOPELESS = 0.5
 #: Both measures lean towards the round, even clusters of k-means, so a near tie goes to the linkage.
@@ -51,8 +54,8 @@ def in_order(labels: np.ndarray) -> np.ndarray:
 def _candidates(
     graphs: list[sp.csr_array], clusters: int, regularisation: float, rng: np.random.Generator
 ) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    """Each candidate's name and labels, with the eigenvalues of its graph."""
-    for tone, graph in zip(("soft", "sharp"), graphs, strict=True):
+    """Each candidate's name and labels, with the latest eigenvalues."""
+    for tone, graph in zip(("soft", "sharp"), graphs, strict=False):
         values, vectors = embed(
             graph, min(graph.shape[0], clusters + _EXTRA_VECTORS[-1]), regularisation, rng
         )
@@ -60,6 +63,7 @@ def _candidates(
             labels = spectral_labels(vectors[:, : clusters + extra], clusters, rng)
             yield f"{clusters + extra} eigenvectors, {tone}", polish(graph, labels), values
         yield f"average linkage, {tone}", polish(graph, Hierarchy(graph).cut(clusters)), values
+    yield "average linkage, skeleton", polish(graphs[2], Hierarchy(graphs[2]).cut(clusters)), values
 
 
 def best_cut(
@@ -73,18 +77,17 @@ def best_cut(
 ) -> Choice:
     """Cut the soft and the sharp graph. ``sketches`` hold the data of the nodes ``probe``."""
 
+    skeleton = graphs[1].copy()
+    skeleton.data = (skeleton.data / skeleton.data.max(initial=1e-20)) ** _SKELETON + np.float32(1e-12)
+
     def graph_score(labels: np.ndarray) -> float:
-        soft, sharp = (Quality(graph, labels) for graph in graphs)
         lacking = clusters - len(np.unique(labels))
-        return (
-            _MODULARITY * soft.modularity
-            + _LOG_CLOSENESS * np.log(sharp.closeness + 0.01)
-            + 100 * abs(lacking)
-        )
+        leak = np.log(Quality(skeleton, labels).leaks.mean() + 0.003)
+        return _MODULARITY * Quality(graphs[0], labels).modularity + _LOG_LEAK * leak + 100 * abs(lacking)
 
     found: dict[str, np.ndarray] = {}
     spectra = []
-    for name, labels, values in _candidates(graphs, clusters, regularisation, rng):
+    for name, labels, values in _candidates([*graphs, skeleton], clusters, regularisation, rng):
         spectra.append(values)
         labels = in_order(labels)
         if not any(np.array_equal(labels, other) for other in found.values()):

@@ -30,11 +30,13 @@ class Masks:
 
     @cached_property
     def _to_cells(self) -> list[np.ndarray]:
-        return [averaging(*pair, 1) for pair in zip(self.shape, grid_of(self.shape, _CELLS), strict=False)]
+        sides = zip(self.shape, grid_of(self.shape, _CELLS), strict=False)
+        return [averaging(length, cells, 1) for length, cells in sides]
 
     @cached_property
     def _to_pixels(self) -> list[np.ndarray]:
-        return [averaging(*to.shape, 0.5 * to.shape[1] / len(to)) for to in self._to_cells]
+        sides = (weights.shape for weights in self._to_cells)
+        return [averaging(cells, length, 0.5 * length / cells) for cells, length in sides]
 
     def fit(self, rows: np.ndarray) -> np.ndarray:
         """The common axes of filtered unit rows."""

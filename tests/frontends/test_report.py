@@ -60,6 +60,8 @@ def run_of(folder, samples, *options, **arrays):
         ((600,), ("--layout", "signal", *ROBUST), "the welsch loss set aside"),
         ((6, 5), PINNED, "nothing was set aside"),
         ((6, 5, 3), ROBUST, "Missing values are light blue"),
+        ((8, 7), ("--noise", "edges", "--loss", "squared"), "nothing was set aside"),
+        ((8, 7, 3), ("--noise", "ipid-masked"), "masked as occluded"),
         ((12, 2), ("--layout", "tracks"), "Tracks in the image plane"),
         ((24,), (*PINNED, "--dictionary", 20), "atoms in the dictionary 20"),
         ((24,), (*PINNED, "--project", 12), "projected to 12 dimensions"),

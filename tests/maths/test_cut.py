@@ -9,6 +9,7 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from mwee_dask.maths.copies import originals, signatures
 from mwee_dask.maths.exemplars import choose_exemplars
 from mwee_dask.maths.linkage import Hierarchy
+from mwee_dask.maths.outliers import find_suspects
 from mwee_dask.maths.scores import scores
 from mwee_dask.maths.sketches import unit_rows
 from mwee_dask.maths.spectral import embed, strongest
@@ -77,3 +78,11 @@ def test_exemplars_seek_out_a_small_cluster():
     chosen = choose_exemplars(unit_rows(rows).astype(np.float32), 200, rng)
     assert len(set(chosen)) == 200
     assert np.count_nonzero(chosen >= 2000) >= 5  # By chance there would be 1.
+
+
+def test_small_groups_of_outliers_are_suspect_and_an_unusual_class_is_not():
+    sizes, typical = [50, 50, 50, 50, 12, 12, 12], [1, 1, 1, 0.5, 0.3, 0.7, 1]
+    graph = sp.block_diag([random_graph(size, 0.6, size) for size in sizes], format="csr")
+    graph += 0.01 * random_graph(sum(sizes), 0.02, 0)
+    suspects = find_suspects(graph, np.repeat(typical, sizes), 4)
+    np.testing.assert_array_equal(suspects, np.arange(sum(sizes)) >= 200)

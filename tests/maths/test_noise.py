@@ -4,7 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mwee_dask.layout import Layout
+from mwee_dask.maths.edges import Edges
 from mwee_dask.maths.noise import NoiseModel
+from mwee_dask.maths.preparation import Preparation
 
 quick = settings(max_examples=25, deadline=None, derandomize=True)
 
@@ -86,3 +88,37 @@ def test_the_papers_order_normalises_before_the_filter():
     unit = samples / np.linalg.norm(samples, axis=1, keepdims=True)
     found = NoiseModel("ipid", layout, normalise="before").apply(samples).rows
     np.testing.assert_allclose(found, filtered(unit, layout), atol=1e-6)
+
+
+@quick
+@given(st.integers(6, 50), st.integers(6, 50), st.sampled_from([(), (2,)]), st.integers(0, 99))
+def test_edges_ignore_brightness_and_contrast_and_a_flat_image_has_none(height, width, channels, seed):
+    model = NoiseModel("edges", Layout("image", (height, width, *channels)))
+    image = np.random.default_rng(seed).random(model.layout.size)
+    prepared = model.apply(np.stack([image, 40 * image + 7, 0 * image + 3]))
+    assert prepared.usable.tolist() == [True, True, False] and prepared.rows.shape[1] == model.features
+    np.testing.assert_allclose(prepared.rows[0], prepared.rows[1], atol=1e-3)
+
+
+def test_the_border_of_a_gap_is_no_edge():
+    ramp = np.tile(np.linspace(-1, 1, 40, dtype=np.float32), (1, 40))
+    seen = np.ones((40, 40), bool)
+    seen[10:30, 10:30] = False
+    whole = Edges((40, 40)).describe(ramp, None)[0]
+    found, known = Edges((40, 40)).describe(ramp * seen.ravel(), seen.reshape(1, -1))
+    assert 0.7 < known.mean() < 0.9
+    np.testing.assert_allclose(found[known] ** 2, whole[known] ** 2, atol=0.25 * whole.max() ** 2)
+
+
+@quick
+@given(st.integers(0, 99))
+def test_whitening_undoes_the_features_units(seed):
+    rng = np.random.default_rng(seed)
+    samples = rng.normal(size=(400, 3)) @ rng.normal(size=(3, 30)) + 0.01 * rng.normal(size=(400, 30))
+    samples[:, 0] = 0
+    model = NoiseModel("whitened", Layout("flat", (30,)))
+    first, second = (
+        Preparation.fit(rows, model, None, False).apply(rows).rows
+        for rows in (samples, samples * 10 ** rng.uniform(-3, 3, 30))
+    )
+    assert np.vecdot(first, second).mean() > 0.97
