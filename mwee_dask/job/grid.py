@@ -17,7 +17,8 @@ _EXEMPLAR_VALUES, _EXEMPLARS = 2**24, (512, 4096)
 #: Tracks are cut on a dense affinity between this many of them at most.
 DENSE_TRACKS = 3000
 _PIECE_VALUES = 2**23
-_TASK_OPERATIONS = 3e11
+#: The work of a usual task, and the least work that is worth sharing between cores.
+_TASK_OPERATIONS, _SHARED_OPERATIONS = 3e11, 3e9
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Grid:
         if method.penalty == "trace_lasso":
             rows = min(rows, 128)
         # Even a small job gets a few blocks, so that several cores share it.
-        blocks = max(math.ceil(n / rows), min(4, 2 * (n * features // 2**19), n // 64), 1)
+        blocks = max(math.ceil(n / rows), min(4, 2 * int(n * operations / _SHARED_OPERATIONS), n // 64), 1)
         block_rows = math.ceil(n / (blocks + blocks % 2 * (blocks > 1)))
         if chunk_rows <= block_rows / 2 or (blocks > 16 and chunk_rows <= 2 * block_rows):
             block_rows = math.ceil(block_rows / chunk_rows) * chunk_rows

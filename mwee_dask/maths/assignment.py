@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from mwee_dask.maths.cut import Cut
-from mwee_dask.maths.linkage import votes, winners
+from mwee_dask.maths.partitions import votes, winners
 from mwee_dask.maths.spectral import edge_weights
 
 

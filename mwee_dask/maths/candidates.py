@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
+from mwee_dask.maths.hierarchy import Hierarchy
 from mwee_dask.maths.kmeans import kmeans
-from mwee_dask.maths.linkage import Hierarchy, Quality, polish
+from mwee_dask.maths.partitions import Quality, polish
 from mwee_dask.maths.sketches import unit_rows
 from mwee_dask.maths.spectral import embed
 from mwee_dask.maths.subspaces import SubspaceResidual, Subspaces, refit

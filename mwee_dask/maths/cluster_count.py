@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from mwee_dask.maths.linkage import Hierarchy, Quality, polish
+from mwee_dask.maths.hierarchy import Hierarchy
+from mwee_dask.maths.partitions import Quality, polish
 from mwee_dask.maths.spectral import embed
 
 

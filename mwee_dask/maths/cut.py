@@ -9,8 +9,9 @@ import scipy.sparse as sp
 
 from mwee_dask.maths.candidates import Choice, best_cut, spectral_labels
 from mwee_dask.maths.cluster_count import count_clusters
-from mwee_dask.maths.linkage import Quality, components, spread
+from mwee_dask.maths.hierarchy import components
 from mwee_dask.maths.outliers import TRUSTED, find_suspects, typicality
+from mwee_dask.maths.partitions import Quality, spread
 from mwee_dask.maths.spectral import embed
 from mwee_dask.maths.subspaces import Subspaces, refit
 

@@ -33,7 +33,7 @@ def _seeds(points: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
     distance = np.full(len(points), 4 * squares.max() + 1, np.float32)
     # Each seed costs a pass over the points, unless all their products fit in memory and cost less.
     trials = 3 + 2 * int(np.log(k))
-    products = points @ columns if len(points) <= min(_TABLE_POINTS, 8 * k * trials) else None
+    products = points @ columns if len(points) <= min(_TABLE_POINTS, 2 * k * trials) else None
     chosen = []
     for draws in rng.random((k, trials)):
         mass = np.cumsum(distance, dtype=np.float64)

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from mwee_dask.maths.linkage import Hierarchy
+from mwee_dask.maths.hierarchy import Hierarchy
 from mwee_dask.maths.subspaces import leading_axes
 
 #: Nodes that are less typical than the first are suspect. From the second on, they are fully trusted.

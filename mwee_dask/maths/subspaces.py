@@ -31,6 +31,10 @@ def leading_axes(rows: np.ndarray, count: int) -> np.ndarray:
     return (axes @ np.linalg.eigh(loadings.T @ loadings)[1][:, ::-1][:, :count]).T.copy()
 
 
+def _nearly_principal_axes(rows: np.ndarray, count: int) -> np.ndarray:
+    return leading_axes(rows, count) if min(rows.shape) > 6 * count else principal_axes(rows, count)[1]
+
+
 def _members(labels: np.ndarray) -> list[np.ndarray]:
     """The rows of each cluster that has any, by ascending label."""
     order = np.argsort(labels, kind="stable")
@@ -71,8 +75,11 @@ class Subspaces:
     @classmethod
     def fit(cls, rows: np.ndarray, labels: np.ndarray) -> "Subspaces":
         """For labels that are beyond doubt: each cluster's axes, until they hold nearly all of its energy."""
-        fits = [principal_axes(rows[members], _RANK) for members in _members(labels)]
-        kept = [axes[: 1 + np.searchsorted(np.cumsum(sizes), 0.95 * sizes.sum())] for sizes, axes in fits]
+        kept = []
+        for members in _members(labels):
+            axes = _nearly_principal_axes(rows[members], _RANK)
+            energies = np.square(rows[members] @ axes.T).sum(axis=0)
+            kept.append(axes[: 1 + np.searchsorted(np.cumsum(energies), 0.95 * energies.sum())])
         return cls.of(kept, np.unique(labels))
 
     def nearest(self, rows: np.ndarray) -> np.ndarray:
@@ -92,7 +99,7 @@ def refit(rows: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, Subspaces]:
     groups, rank = _members(labels), max(1, min(_RANK, rows.shape[1] - 1))
     names, folds = labels[[members[0] for members in groups]], np.empty(len(rows), np.int64)
     folds[np.concatenate(groups)] = np.arange(len(rows)) % _FOLDS
-    fits = [principal_axes(rows[members], 3 * rank)[1] for members in groups]
+    fits = [_nearly_principal_axes(rows[members], 3 * rank) for members in groups]
     most, choice = np.full((len(rows), rank), -1, np.float32), np.zeros((len(rows), rank), np.int64)
     for name, members, axes in zip(names, groups, fits, strict=True):
         # Each fold is fitted within the cluster's leading axes, where that is cheap.

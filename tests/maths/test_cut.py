@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from mwee_dask.maths.copies import originals, signatures
 from mwee_dask.maths.exemplars import choose_exemplars
-from mwee_dask.maths.linkage import Hierarchy
+from mwee_dask.maths.hierarchy import Hierarchy
 from mwee_dask.maths.outliers import find_suspects
 from mwee_dask.maths.scores import scores
 from mwee_dask.maths.sketches import unit_rows

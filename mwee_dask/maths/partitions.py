@@ -1,62 +1,9 @@
-"""Partitions of a graph: building them by average linkage, polishing them and measuring them."""
+"""Partitions of a graph: polishing them, completing them and measuring them."""
 
 import numpy as np
 import scipy.sparse as sp
 
 from mwee_dask.maths.spectral import strongest
-
-
-def components(size: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """The connected component of each node, numbered from 0, given the edges' ends."""
-    from scipy.sparse.csgraph import connected_components
-
-    edges = sp.csr_array((np.ones(len(a), bool), (a, b)), shape=(size, size))
-    return connected_components(edges, directed=False)[1]
-
-
-class Hierarchy:
-    """Merges groups in order of ``weight between / (volume * volume)``.
-
-    Unlike k-means on eigenvectors, this follows long thin clusters and keeps small ones. The linkage
-    is reducible, so all pairs that prefer each other can merge at once.
-    """
-
-    def __init__(self, graph: sp.csr_array) -> None:
-        self._size = graph.shape[0]
-        volumes, names = graph.sum(axis=1).astype(np.float64), np.arange(self._size)
-        rows, columns, weights = sp.find(graph)
-        merges = [(names[:0], names[:0], volumes[:0])]
-        while (between := rows != columns).any():
-            graph = sp.csr_array((weights[between], (rows[between], columns[between])), (len(names),) * 2)
-            lengths, nodes = np.diff(graph.indptr), np.arange(len(names))
-            rows, columns, weights = np.repeat(nodes, lengths), graph.indices, graph.data
-            linkage = weights / (volumes[rows] * volumes[columns])
-            best, partner = np.zeros(len(nodes)), nodes.copy()
-            best[lengths > 0] = np.maximum.reduceat(linkage, graph.indptr[:-1][lengths > 0])
-            winners = np.flatnonzero(linkage == best[rows])[::-1]
-            partner[rows[winners]] = columns[winners]
-            firsts = np.flatnonzero((partner[partner] == nodes) & (partner > nodes))
-            if not len(firsts):  # Rounding made the graph slightly asymmetric.
-                firsts = np.array([best.argmax()])
-            merges.append((names[firsts], names[partner[firsts]], best[firsts]))
-            target = nodes.copy()
-            target[partner[firsts]] = firsts
-            kept = target == nodes
-            target = (np.cumsum(kept) - 1)[target]
-            rows, columns, volumes, names = (
-                target[rows],
-                target[columns],
-                np.bincount(target, volumes),
-                names[kept],
-            )
-        a, b, heights = map(np.concatenate, zip(*merges, strict=True))
-        order = np.argsort(-heights, kind="stable")
-        self._a, self._b = a[order], b[order]
-
-    def cut(self, clusters: int) -> np.ndarray:
-        """Labels for this many groups, or for the graph's components if there are more."""
-        count = self._size - clusters
-        return components(self._size, self._a[:count], self._b[:count])
 
 
 def votes(weights: sp.csr_array, labels: np.ndarray, clusters: int) -> sp.csr_array:
