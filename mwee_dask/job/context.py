@@ -10,12 +10,12 @@ from mwee_dask.job.grid import Grid
 from mwee_dask.job.memory import MB, Batching, Needs, Worker, batching
 from mwee_dask.job.settings import Method
 from mwee_dask.layout import Layout
+from mwee_dask.maths.dictionary import sketch_size
 from mwee_dask.maths.exemplars import POOL_FEATURES
 from mwee_dask.maths.losses import Loss
 from mwee_dask.maths.noise import NoiseModel
 from mwee_dask.maths.penalties import make_penalty
 from mwee_dask.maths.penalties.base import Penalty
-from mwee_dask.maths.sketches import SKETCH_FEATURES
 from mwee_dask.storage.records import Folder
 from mwee_dask.storage.source import Samples
 
@@ -88,7 +88,10 @@ def needs_of(
         pool_share + decode_bytes,
         grid.pool * 16 * min(features, POOL_FEATURES) + pool_share if grid.exemplars else 0,
     )
-    shared_weights = method.loss == "squared" and not grid.exemplars and atoms == grid.samples
+    # The Gram matrix pays once a fair share of the atoms' number of samples use it.
+    with_gram = 4 * grid.samples >= atoms and any(
+        penalty.uses_gram(Loss.named(loss), features) for loss in method.losses()
+    )
     return Needs(
         atom=4 * features,
         atoms=atoms,
@@ -99,6 +102,6 @@ def needs_of(
         working_set=working_set,
         setup=setup + 8 * MB,
         index=200 * atoms,
-        sketches=4 * SKETCH_FEATURES * atoms * (features > 2 * SKETCH_FEATURES),
-        gram=(4 * atoms**2 + 40 * MB) * (shared_weights and penalty.uses_gram(Loss.named("squared"))),
+        sketches=4 * sketch_size(features) * atoms,
+        gram=(4 * atoms**2 + 40 * MB) * with_gram,
     )

@@ -8,10 +8,16 @@ from functools import cached_property
 import numpy as np
 
 from mwee_dask.maths.compiled import compiled
+from mwee_dask.maths.gram import Gram
 from mwee_dask.maths.sketches import SKETCH_FEATURES, fold
 
 #: Correlations are formed in square tiles of this side, so memory does not grow with the dictionary.
 TILE = 1024
+
+
+def sketch_size(features: int) -> int:
+    """The length of the sketches by which rows this wide are roughly compared, or 0 if it does not pay."""
+    return SKETCH_FEATURES if features > 2 * SKETCH_FEATURES else 0
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class Dictionary(ABC):
     #: The most atoms that one call should fetch.
     fetch_limit: int = 2**62
     #: The atoms' products with each other, if they are kept. A penalty may take a shortcut through them.
-    gram: np.ndarray | None = None
+    gram: Gram | None = None
 
     @abstractmethod
     def _chunks(self) -> Iterator[tuple[int, np.ndarray]]:
@@ -70,7 +76,7 @@ class Dictionary(ABC):
             score[:] = floor[:, None]
         exclude = np.ascontiguousarray(exclude, np.int32)
         buffer = np.empty(min(b, TILE) * min(self.size, TILE), np.float32)
-        rough = rough and queries.shape[1] > 2 * SKETCH_FEATURES
+        rough = rough and sketch_size(queries.shape[1]) > 0
         queries = fold(queries) if rough else queries
         for first, chunk in self._folded_chunks() if rough else self._chunks():
             for start in range(0, len(chunk), TILE):
@@ -93,7 +99,7 @@ class HeldDictionary(Dictionary):
     def __init__(self, atoms: np.ndarray, with_gram: bool = False) -> None:
         self.atoms = np.ascontiguousarray(atoms, np.float32)
         self.size = len(atoms)
-        self.gram = self.atoms @ self.atoms.T if with_gram else None
+        self.gram = Gram(self.atoms) if with_gram else None
 
     def _chunks(self) -> Iterator[tuple[int, np.ndarray]]:
         yield 0, self.atoms

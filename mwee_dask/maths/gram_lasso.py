@@ -1,7 +1,8 @@
-"""Plain lassos of atoms on the other atoms, from their Gram matrix alone.
+"""Plain lassos from the atoms' Gram matrix and the targets' correlations with the atoms.
 
 With the squared loss all samples have the same weights, so a residual's correlations are a few rows of
-that matrix, and no round needs a product with the dictionary.
+that matrix, and no round needs a product with the dictionary. The rounds are those of the general
+solver, so that the result does not depend on whether a worker has room for the matrix.
 """
 
 import numpy as np
@@ -9,56 +10,95 @@ import numpy as np
 from mwee_dask.maths.active_set import DAMPING, solve_lasso
 from mwee_dask.maths.compiled import compiled
 from mwee_dask.maths.dictionary import keep_best
+from mwee_dask.maths.half_quadratic import (
+    ADAPTING,
+    CANDIDATES,
+    CEILING,
+    NEARLY,
+    adapted_lambda,
+    worst_breach,
+)
+from mwee_dask.maths.products import subtract_fit
 
 
 @compiled
 def lassos_from_gram(
-    gram: np.ndarray, own: np.ndarray, state: tuple, alpha: float, ridge: float, tolerance: float
+    gram: np.ndarray,
+    correlations: np.ndarray,
+    state: tuple,
+    alpha: float,
+    adaptive: bool,
+    ridge: float,
+    tolerance: float,
+    rounds: int,
 ) -> None:
-    """Express each atom ``own[s]`` by the others, filling the block's arrays in ``state``.
+    """Fill the block's arrays in ``state``. Its misfits come in as the targets' squared norms.
 
-    If ``alpha`` is not 0, lambda is the largest correlation over alpha.
+    If ``alpha`` is not 0, lambda follows the residual rule if ``adaptive``, or else the correlation rule.
     """
-    index, values, lams, violations, misfits = state
-    size, capacity = len(gram), index.shape[1]
+    own, index, values, lams, violations, misfits = state
+    capacity = index.shape[1]
     hessian, work = np.empty((capacity, capacity)), np.empty((capacity + 4, capacity))
-    linear, taken = np.empty(capacity), np.empty((1, capacity + 1), np.int32)
-    correlations, offset = np.empty((1, size), np.float32), np.zeros(1, np.float32)
+    gradient, linear, taken = np.empty(capacity), np.empty(capacity), np.empty((1, capacity + 1), np.int32)
+    pulls, offset = np.empty((1, len(gram)), np.float32), np.zeros(1, np.float32)
+    found, scores = np.empty((1, CANDIDATES), np.int32), np.empty((1, CANDIDATES), np.float32)
     for s in range(len(own)):
-        chosen, z, left, w = index[s], values[s], correlations[0], 0
-        for turn in range(200):
-            target = gram[own[s]]
-            for i in range(size):
-                left[i] = target[i]
+        target, chosen, z, energy, w = correlations[s], index[s], values[s], misfits[s], 0
+        for turn in range(rounds + 1):
+            subtract_fit(target, gram, chosen[:w], z, pulls[0])
+            misfits[s], taken[0, w] = energy, own[s]
             for j in range(w):
-                row, value = gram[chosen[j]], np.float32(z[j])
-                for i in range(size):
-                    left[i] -= value * row[i]
-            misfits[s], taken[0, w] = left[own[s]], own[s]
-            for j in range(w):
-                misfits[s] -= z[j] * left[chosen[j]]
-                taken[0, j] = chosen[j]
-            count = 16 + w // 2
-            found, scores = np.full((1, count), -1, np.int32), np.full((1, count), 0.95 * lams[s], np.float32)
-            keep_best(correlations, 0, taken[:, : w + 1].copy(), offset, False, found, scores)
-            if turn == 0 and alpha > 0:
-                lams[s] = max(scores[0, 0], 1e-20) / alpha
-            violations[s] = max(scores[0, 0] / lams[s] - 1, 0)
-            if violations[s] <= tolerance or w == capacity:
-                break
+                misfits[s] -= z[j] * (np.float64(target[chosen[j]]) + pulls[0, chosen[j]])
+                gradient[j], taken[0, j] = pulls[0, chosen[j]] - lams[s] * ridge * z[j], chosen[j]
+            found[:], scores[:] = -1, NEARLY * lams[s] if turn else -np.inf
+            keep_best(pulls, 0, taken[:, : w + 1].copy(), offset, False, found, scores)
+            if turn:
+                within = worst_breach(gradient[:w], z[:w], lams[s], False)[0]
+                violations[s] = max(within, scores[0, 0] / lams[s] - 1)
+                if violations[s] <= tolerance or turn == rounds or w == capacity:
+                    break
+            elif alpha > 0:
+                lams[s] = max(scores[0, 0], 1e-20) / (CEILING if adaptive else alpha)
 
             for atom in found[0]:
                 if atom >= 0 and w < capacity:
                     chosen[w], z[w], w = atom, 0, w + 1
             for j in range(w):
-                row = gram[chosen[j]]
-                for k in range(j + 1):
-                    hessian[j, k] = hessian[k, j] = row[chosen[k]]
-                linear[j] = target[chosen[j]] + DAMPING * hessian[j, j] * z[j]
-                hessian[j, j] += DAMPING * hessian[j, j] + lams[s] * (ridge + 1e-9)
-            solve_lasso(hessian, linear[:w], lams[s], False, 0.1 * tolerance * lams[s], z[:w], work)
+                for k in range(j):
+                    hessian[j, k] = hessian[k, j] = gram[chosen[j], chosen[k]]
+            ceiling, adapting = lams[s], ADAPTING if adaptive and turn == 0 else 0
+            for step in range(adapting + 1):
+                if adapting:
+                    power, before = _squared_residual(energy, target, gram, chosen[:w], z, hessian), lams[s]
+                    lams[s] = adapted_lambda(power, alpha, ceiling)
+                    if step == adapting and abs(before - lams[s]) <= tolerance / 2 * lams[s]:
+                        break
+                for j in range(w):
+                    square = np.float64(gram[chosen[j], chosen[j]])
+                    linear[j] = target[chosen[j]] + DAMPING * square * z[j]
+                    hessian[j, j] = square + DAMPING * square + lams[s] * (ridge + 1e-9)
+                solve_lasso(hessian, linear[:w], lams[s], False, tolerance / 8 * lams[s], z[:w], work)
             held, w = w, 0
             for j in range(held):
                 atom, kept, chosen[j], z[j] = chosen[j], z[j], -1, 0
                 if kept != 0:
                     chosen[w], z[w], w = atom, kept, w + 1
+
+
+@compiled
+def _squared_residual(
+    energy: float,
+    target: np.ndarray,
+    gram: np.ndarray,
+    chosen: np.ndarray,
+    z: np.ndarray,
+    hessian: np.ndarray,
+) -> float:
+    """``hessian`` holds the chosen atoms' products, except on its diagonal."""
+    for j in range(len(chosen)):
+        if z[j] != 0:
+            others = 0.0
+            for k in range(j):
+                others += hessian[j, k] * z[k]
+            energy += z[j] * (2 * others + z[j] * gram[chosen[j], chosen[j]] - 2 * target[chosen[j]])
+    return max(energy, 0.0)

@@ -7,8 +7,16 @@ from mwee_dask.maths.compiled import compiled
 from mwee_dask.maths.losses import SQUARED, WELSCH, Loss, kernel_width, reweight
 from mwee_dask.maths.products import correlate, subtract_fit, weighted_gram
 
+#: The atoms that may join a working set in one round.
+CANDIDATES = 32
+#: An atom this close to breaking its condition joins too, which often saves a round.
+NEARLY = 0.9
+#: The reweightings in which the width and lambda adapt, all in the first round.
+ADAPTING = 4
+#: An adapted lambda is at most the largest correlation over this, so that every sample has a neighbour.
+CEILING = 1.25
 #: On noiseless unit rows, float32 cannot test optimality for a smaller lambda.
-MIN_LAMBDA = 1e-4
+_MIN_LAMBDA = 1e-4
 
 
 @compiled
@@ -70,7 +78,7 @@ def minimise_l1(
                 pull[i] = weights[i] * residual[i]
                 power += pull[i] * pull[i]
             if adapt and alpha > 0:
-                lams[s] = max(min(np.sqrt(power) / alpha, ceiling), MIN_LAMBDA)
+                lams[s] = adapted_lambda(float(power), alpha, ceiling)
             lam = lams[s]
             for j in range(w):
                 objective += lam * (abs(z[j]) + 0.5 * ridge * z[j] * z[j])
@@ -87,7 +95,7 @@ def minimise_l1(
             correlate(rows, chosen, pull, gradient)
             for j in range(w):
                 gradient[j] -= lam * ridge * z[j]
-            violations[s], multipliers[s] = _violation(gradient, z, lam, affine)
+            violations[s], multipliers[s] = worst_breach(gradient, z, lam, affine)
             if step == adapting + steps or (step >= adapting and violations[s] <= tolerance):
                 break
 
@@ -112,7 +120,13 @@ def minimise_l1(
 
 
 @compiled
-def _violation(gradient: np.ndarray, z: np.ndarray, lam: float, affine: bool) -> tuple[float, float]:
+def adapted_lambda(power: float, alpha: float, ceiling: float) -> float:
+    """The residual rule, for a weighted residual of this squared norm."""
+    return max(min(np.sqrt(power) / alpha, ceiling), _MIN_LAMBDA)
+
+
+@compiled
+def worst_breach(gradient: np.ndarray, z: np.ndarray, lam: float, affine: bool) -> tuple[float, float]:
     """The worst breach of the optimality conditions, over lambda, and the multiplier that minimises it."""
     low, high = np.inf, -np.inf
     for j in range(z.size):

@@ -52,7 +52,7 @@ def run_trial(
 ) -> Trial:
     """Gauge the trial's strength if it is open and, with ``measure``, describe the graph that it gives."""
     atoms = targets.rows
-    dictionary = HeldDictionary(atoms)
+    dictionary = HeldDictionary(atoms, with_gram=True)
 
     def coefficients(rows: np.ndarray, alpha: float, rounds: int) -> sp.csr_array:
         blocks = []

@@ -55,11 +55,11 @@ def solve(
         entries.append(_largest(rows, block.index[done], block.values[done], penalty.stored))
 
     rounds = max_rounds + 1 if b and dictionary.size else 0
-    if rounds and penalty.shortcut(block, dictionary, loss):
+    if rounds and penalty.shortcut(block, dictionary, loss, max_rounds):
         retire(np.ones(b, bool), block.violation)
         rounds = 0
     for turn in range(rounds):
-        found = penalty.candidates(block, dictionary, first=turn == 0)
+        found = penalty.candidates(block, dictionary, loss, first=turn == 0)
         if turn:
             violations = penalty.violation(block, found)
             done = (violations <= penalty.tolerance) | (turn == max_rounds)

@@ -3,8 +3,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mwee_dask.maths.dictionary import HeldDictionary
+from mwee_dask.maths.losses import Loss
 from mwee_dask.maths.penalties import make_penalty
 from mwee_dask.maths.penalties.ridge import Ridge
+from mwee_dask.maths.solver import solve
 from tests.maths.dense_cases import express, loss_weights, some_observed, union
 
 
@@ -72,3 +75,15 @@ def test_degenerate_dictionaries(affine, loss, rows):
     solution, z = express(np.float32(rows), Ridge(affine=affine), loss)
     assert solution.converged.all() and np.isfinite(z).all()
     assert not (affine and len(rows) > 1) or z.sum(axis=1) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("own", [np.arange(5), np.full(5, -1)])
+def test_the_gram_shortcut_gives_the_same_solution_on_the_closest_atoms(own):
+    atoms = np.random.default_rng(0).normal(size=(40, 30)).astype(np.float32)
+    targets, penalty = atoms[:5] + (own < 0)[:, None], Ridge(neighbours=12)
+    slow, quick = (
+        solve(targets, HeldDictionary(atoms, with_gram), Loss.named("squared"), penalty, own=own)
+        for with_gram in (False, True)
+    )
+    np.testing.assert_allclose(quick.coefficients.toarray(), slow.coefficients.toarray(), atol=1e-4)
+    np.testing.assert_allclose([quick.lam, quick.misfit], [slow.lam, slow.misfit], rtol=1e-3)

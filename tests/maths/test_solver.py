@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import ElasticNet
 
+from mwee_dask.maths import gram
 from mwee_dask.maths.active_set import solve_lasso
 from mwee_dask.maths.dictionary import HeldDictionary, StreamedDictionary
 from mwee_dask.maths.half_quadratic import minimise_l1
@@ -60,16 +61,33 @@ def test_ssc_is_the_lasso_on_the_whole_dictionary(l1_ratio):
         np.testing.assert_allclose(z, expected, atol=1e-3)
 
 
-@pytest.mark.parametrize("strength", [{"alpha": 30}, {"lam": 0.02, "l1_ratio": 0.5}])
-def test_the_gram_shortcut_gives_the_same_solution(strength):
-    atoms, own, penalty = spoiled(4)[0], np.array([3, 7, 20]), L1(tolerance=1e-4, **strength)
-    targets = atoms[own] * np.array([[1], [-1], [1]], np.float32)
-    slow, quick = (
-        solve(targets, HeldDictionary(atoms, gram), SQUARED, penalty, own=own) for gram in (False, True)
-    )
-    assert quick.converged.all() and not quick.coefficients[np.arange(3), own].any()
+@pytest.mark.parametrize(
+    "strength", [{"alpha": 30}, {"lam": 0.02, "l1_ratio": 0.5}, {"alpha": 12, "lambda_rule": "residual"}]
+)
+@pytest.mark.parametrize("own", [[3, 7, 20], [3, -1, -1]])
+def test_the_gram_shortcut_gives_the_same_solution(strength, own, monkeypatch):
+    monkeypatch.setattr(gram, "_PANEL", 16)
+    atoms, others = spoiled(4, atoms=70, features=200, targets=3)
+    own, penalty = np.array(own), L1(tolerance=1e-4, **strength)
+    targets = np.where(own[:, None] < 0, others, atoms[own] * np.array([[1], [-1], [1]], np.float32))
+    slow = solve(targets, HeldDictionary(atoms), SQUARED, penalty, own=own)
+    monkeypatch.delattr(L1, "candidates")
+    quick = solve(targets, HeldDictionary(atoms, with_gram=True), SQUARED, penalty, own=own)
+    assert quick.converged.all() and not quick.coefficients[0, 3]
     np.testing.assert_allclose(quick.coefficients.toarray(), slow.coefficients.toarray(), atol=1e-3)
     np.testing.assert_allclose([quick.lam, quick.misfit], [slow.lam, slow.misfit], atol=1e-4)
+
+
+@pytest.mark.parametrize(("spread", "noise"), [(1, 0), (0.02, 1e-3)])
+def test_the_gram_shortcut_is_optimal_on_clean_and_on_nearly_collinear_rows(spread, noise):
+    rng = np.random.default_rng(0)
+    rows = spread * rng.normal(size=(30, 4)) @ rng.normal(size=(4, 200)) + rng.normal(size=200)
+    rows = unit_rows(rows + noise * rng.normal(size=rows.shape)).astype(np.float32)
+    penalty = L1(alpha=8, lambda_rule="residual")
+    found = solve(rows, HeldDictionary(rows, with_gram=True), SQUARED, penalty, own=np.arange(30))
+    exact = rows.astype(np.float64)
+    pulls = (exact - found.coefficients @ exact) @ exact.T * (1 - np.eye(30))
+    assert found.converged.all() and (np.abs(pulls).max(axis=1) < 1.03 * found.lam).all()
 
 
 @pytest.mark.parametrize("loss", ["welsch", "l1"])

@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from mwee_dask.maths.dictionary import Candidates, Dictionary
+from mwee_dask.maths.gram import Gram
 from mwee_dask.maths.losses import Loss
 from mwee_dask.maths.products import squared_residuals
 from mwee_dask.maths.subproblems import Subproblems
@@ -51,16 +52,21 @@ class Penalty(ABC):
         """What ``minimise`` needs however few samples it is given."""
         return 4 * features * self.working_set(atoms, features)
 
-    def uses_gram(self, loss: Loss) -> bool:
+    def uses_gram(self, loss: Loss, features: int) -> bool:
         """Whether `shortcut` can use the dictionary's Gram matrix."""
         return False
 
-    def shortcut(self, block: Subproblems, dictionary: Dictionary, loss: Loss) -> bool:
-        """Solve the whole block without rounds, if there is a way, and say whether it was done."""
+    def shortcut(self, block: Subproblems, dictionary: Dictionary, loss: Loss, rounds: int) -> bool:
+        """Solve the whole block in one call, if there is a way, and say whether it was done."""
         return False
 
+    def _gram(self, block: Subproblems, dictionary: Dictionary, loss: Loss) -> Gram | None:
+        """The dictionary's Gram matrix, if it has one that serves this block."""
+        serves = self.uses_gram(loss, block.targets.shape[1]) and not block.observed.size
+        return dictionary.gram if serves else None
+
     @abstractmethod
-    def candidates(self, block: Subproblems, dictionary: Dictionary, first: bool) -> Candidates:
+    def candidates(self, block: Subproblems, dictionary: Dictionary, loss: Loss, first: bool) -> Candidates:
         """The atoms that should join each working set."""
 
     def violation(self, block: Subproblems, found: Candidates) -> np.ndarray:

@@ -60,7 +60,7 @@ class DensePenalty(Penalty):
         size = self.working_set(atoms, features)
         return 8 * size * (3 * features + 6 * min(size, features))
 
-    def candidates(self, block: Subproblems, dictionary: Dictionary, first: bool) -> Candidates:
+    def candidates(self, block: Subproblems, dictionary: Dictionary, loss: Loss, first: bool) -> Candidates:
         if not first:
             return no_candidates(block)
         size = self.working_set(dictionary.size, block.targets.shape[1])

@@ -7,18 +7,15 @@ import numpy as np
 
 from mwee_dask.maths.dictionary import Candidates, Dictionary
 from mwee_dask.maths.gram_lasso import lassos_from_gram
-from mwee_dask.maths.half_quadratic import minimise_l1
+from mwee_dask.maths.half_quadratic import ADAPTING, CANDIDATES, CEILING, NEARLY, minimise_l1
 from mwee_dask.maths.losses import SQUARED, WELSCH, Loss
 from mwee_dask.maths.penalties.base import Penalty
 from mwee_dask.maths.subproblems import Subproblems
 
-CANDIDATES = 32
-#: The reweightings in which the width and lambda adapt, all in the first round.
-ADAPTING = 4
 _STEPS = 60
-_GRAM_SUPPORT = 768
-#: An atom this close to breaking its condition joins too, which often saves a round.
-_NEARLY = 0.9
+#: With fewer features, a product with the dictionary is quicker than reading its Gram matrix's rows.
+_GRAM_FEATURES = 200
+_GRAM_SUPPORT, _GRAM_BATCH = 768, 256
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,40 +44,40 @@ class L1(Penalty):
     def usual_alpha(self) -> float:
         return 8 if self._adaptive else 20
 
-    def uses_gram(self, loss: Loss) -> bool:
-        return loss.kind == SQUARED and not (self._adaptive or self.affine)
+    def uses_gram(self, loss: Loss, features: int) -> bool:
+        return loss.kind == SQUARED and not self.affine and features >= _GRAM_FEATURES
 
-    def shortcut(self, block: Subproblems, dictionary: Dictionary, loss: Loss) -> bool:
-        gram = dictionary.gram
-        if gram is None or not self.uses_gram(loss) or block.observed.size or (block.own < 0).any():
+    def shortcut(self, block: Subproblems, dictionary: Dictionary, loss: Loss, rounds: int) -> bool:
+        gram = self._gram(block, dictionary, loss)
+        if gram is None:
             return False
         shape = len(block), min(dictionary.size, _GRAM_SUPPORT)
         block.index, block.values, block.lam[:] = np.full(shape, -1, np.int32), np.zeros(shape), self.lam or 0
-        state = block.index, block.values, block.lam, block.violation, block.misfit
-        alpha = 0.0 if self.lam else float(self.alpha)
-        lassos_from_gram(gram, block.own, state, alpha, 1 / self.l1_ratio - 1, self.tolerance)
+        block.misfit[:] = np.vecdot(block.targets, block.targets)
+        rule = 0.0 if self.lam else float(self.alpha), self._adaptive, 1 / self.l1_ratio - 1
+        for start in range(0, len(block), _GRAM_BATCH):
+            part = block.take(slice(start, start + _GRAM_BATCH))
+            state = part.own, part.index, part.values, part.lam, part.violation, part.misfit
+            correlations = gram.correlations(part.targets, part.own)
+            lassos_from_gram(gram.matrix, correlations, state, *rule, self.tolerance, rounds)
         used = max(1, (block.index >= 0).sum(axis=1).max())
-        # A sample may be its atom negated.
-        atoms, slots = dictionary.fetch(block.own[:, None])
-        signs = np.sign(
-            [target @ atoms[slot] for target, slot in zip(block.targets, slots[:, 0], strict=True)]
-        )
-        block.index, block.values = block.index[:, :used], block.values[:, :used] * signs[:, None]
+        block.index, block.values = block.index[:, :used], block.values[:, :used]
         return True
 
-    def candidates(self, block: Subproblems, dictionary: Dictionary, first: bool) -> Candidates:
+    def candidates(self, block: Subproblems, dictionary: Dictionary, loss: Loss, first: bool) -> Candidates:
         own = block.own[:, None]
         if not first:
             taken = np.hstack([own, np.where(block.values != 0, block.index, -1)])
-            floor = _NEARLY * block.lam
+            floor = NEARLY * block.lam
             return dictionary.top_candidates(
                 block.pull, CANDIDATES, taken, offset=block.multiplier, floor=floor
             )
         queries = block.targets if self.affine else block.pull
-        found = dictionary.top_candidates(queries, CANDIDATES, own, nearest=self.affine, rough=self._adaptive)
+        # Weights that are still to adapt make the first correlations a guess anyway.
+        rough = self._adaptive and loss.kind != SQUARED
+        found = dictionary.top_candidates(queries, CANDIDATES, own, nearest=self.affine, rough=rough)
         largest = 1.0 if self.affine else np.maximum(found.score[:, 0], 1e-20)
-        # The residual rule starts from its ceiling, under which every sample has a neighbour.
-        block.lam[:] = self.lam or largest / (1.25 if self._adaptive else self.alpha)
+        block.lam[:] = self.lam or largest / (CEILING if self._adaptive else self.alpha)
         return found
 
     def violation(self, block: Subproblems, found: Candidates) -> np.ndarray:

@@ -6,7 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from mwee_dask.maths.losses import WELSCH, Loss, reweight_block
+from mwee_dask.maths.active_set import DAMPING
+from mwee_dask.maths.dictionary import Dictionary, keep_best
+from mwee_dask.maths.losses import SQUARED, WELSCH, Loss, reweight_block
 from mwee_dask.maths.penalties.dense import ADAPTING, STEPS, DensePenalty, Majoriser, mean_square
 from mwee_dask.maths.subproblems import Subproblems
 
@@ -34,6 +36,30 @@ class Ridge(DensePenalty):
         if not self.is_exact(atoms, features):
             return super().scratch_bytes(atoms, features)
         return 8 * (atoms * (features + 4 * min(atoms, features)) + 10 * BATCH * (atoms + features))
+
+    def uses_gram(self, loss: Loss, features: int) -> bool:
+        return loss.kind == SQUARED and not self.affine and features >= (self.neighbours or self.beyond)
+
+    def shortcut(self, block: Subproblems, dictionary: Dictionary, loss: Loss, rounds: int) -> bool:
+        """On each sample's closest atoms, the normal equations are entries of the Gram matrix."""
+        gram, features = self._gram(block, dictionary, loss), block.targets.shape[1]
+        if gram is None or self.is_exact(dictionary.size, features):
+            return False
+        shape = len(block), self.working_set(dictionary.size, features)
+        block.index, block.values = np.full(shape, -1, np.int32), np.zeros(shape)
+        for start in range(0, len(block), BATCH):
+            part = block.take(slice(start, start + BATCH))
+            correlations = gram.correlations(part.targets, part.own)
+            scores, offsets = np.full(part.index.shape, -np.inf, np.float32), np.zeros(len(part), np.float32)
+            keep_best(correlations.copy(), 0, part.own[:, None].copy(), offsets, False, part.index, scores)
+            part.index.sort(axis=1)
+            for s, chosen in enumerate(part.index):
+                system, right = gram.among(chosen), correlations[s, chosen]
+                part.lam[s] = lam = self.lam or system.diagonal().mean() / self.alpha
+                system[np.diag_indices_from(system)] += max(lam, DAMPING * system.diagonal().max())
+                part.values[s] = z = np.linalg.solve(system, right)
+                part.misfit[s] = part.targets[s] @ part.targets[s] - z @ right - lam * z @ z
+        return True
 
     def minimise(
         self, block: Subproblems, atoms: np.ndarray, slots: np.ndarray, loss: Loss, turn: int

@@ -24,7 +24,7 @@ class Threshold(Penalty):
     def working_set(self, atoms: int, features: int) -> int:
         return min(atoms, self.neighbours)
 
-    def candidates(self, block: Subproblems, dictionary: Dictionary, first: bool) -> Candidates:
+    def candidates(self, block: Subproblems, dictionary: Dictionary, loss: Loss, first: bool) -> Candidates:
         return (
             closest_atoms(block, dictionary, self.neighbours, self.affine) if first else no_candidates(block)
         )
