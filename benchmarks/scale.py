@@ -64,8 +64,7 @@ def hardness(_):
 
 
 def workers(folder):
-    """With the choices that the pilot makes for the million, so that the two sizes do the same work."""
-    options = ("--noise", "ipid-scaled", "--loss", "welsch", "--alpha", 8, "--memory-limit", "1.5GB")
+    options = ("--memory-limit", "1.5GB")
     two, one = (run(folder, images(100_000), *options, "--workers", count) for count in (2, 1))
     print(f"two workers are {one['seconds'] / two['seconds']:.2f} times as fast as one")
 

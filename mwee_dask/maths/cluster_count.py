@@ -1,5 +1,6 @@
 """Choose the number of clusters from the affinity alone."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,17 @@ from mwee_dask.maths.partitions import Quality, polish
 from mwee_dask.maths.spectral import embed
 
 
-def count_clusters(graph: sp.csr_array, low: int, high: int, rng: np.random.Generator) -> dict[str, Any]:
+def clusters_within(
+    bounds: tuple[int, int], graph: Callable[[], sp.csr_array], rng: np.random.Generator
+) -> tuple[int, dict[str, Any]]:
+    """The number of clusters and, if the bounds leave a choice, the evidence that the graph gives."""
+    if bounds[0] == bounds[1]:
+        return bounds[0], {}
+    count = _count_clusters(graph(), *bounds, rng)
+    return count["clusters"], {"count": count}
+
+
+def _count_clusters(graph: sp.csr_array, low: int, high: int, rng: np.random.Generator) -> dict[str, Any]:
     """The count with the widest gap after it in the Laplacian's spectrum, and the evidence for it.
 
     A densely sampled subspace has gaps of its own, so a count must also pass a test: its clusters

@@ -8,10 +8,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from mwee_dask.maths.candidates import Choice, best_cut, spectral_labels
-from mwee_dask.maths.cluster_count import count_clusters
+from mwee_dask.maths.cluster_count import clusters_within
 from mwee_dask.maths.hierarchy import components
 from mwee_dask.maths.outliers import TRUSTED, find_suspects, typicality
-from mwee_dask.maths.partitions import Quality, spread
+from mwee_dask.maths.partitions import closeness, spread
 from mwee_dask.maths.spectral import embed
 from mwee_dask.maths.subspaces import Subspaces, refit
 
@@ -54,12 +54,18 @@ def given_cut(labels: np.ndarray, sketcher: Sketcher, rng: np.random.Generator, 
 
 
 def plain_cut(
-    graph: sp.csr_array, sketcher: Sketcher, clusters: int, regularisation: float, rng: np.random.Generator
+    graph: sp.csr_array,
+    sketcher: Sketcher,
+    bounds: tuple[int, int],
+    regularisation: float,
+    rng: np.random.Generator,
 ) -> Cut:
     """The papers' cut: k-means on the first K eigenvectors."""
+    clusters, evidence = clusters_within(bounds, lambda: graph, rng)
     values, vectors = embed(graph, min(graph.shape[0], clusters + 8), regularisation, rng)
     labels = spectral_labels(vectors[:, :clusters], clusters, rng)
-    return given_cut(labels, sketcher, rng, name=f"{clusters} eigenvectors", eigenvalues=values.tolist())
+    evidence |= {"name": f"{clusters} eigenvectors", "eigenvalues": values.tolist()}
+    return given_cut(labels, sketcher, rng, **evidence)
 
 
 def guarded_cut(
@@ -76,32 +82,30 @@ def guarded_cut(
     ``explained`` is the share of each atom's energy that its coefficients account for, and ``robust``
     says whether they came from a robust loss.
     """
-    size, clusters = len(explained), bounds[0]
+    size = len(explained)
     probe = probe_atoms(size, bounds[1], rng)
     sketches = sketcher(probe)
-    evidence: dict[str, Any] = {}
-    if bounds[0] < bounds[1]:
-        joined = _connect(graphs[:1], sketcher, probe, sketches, bounds[1])[0]
-        evidence["count"] = count_clusters(joined, *bounds, rng)
-        clusters = evidence["count"]["clusters"]
+    clusters, evidence = clusters_within(
+        bounds, lambda: _connect(graphs[:1], sketcher, probe, sketches, bounds[1])[0], rng
+    )
 
-    def cut_among(nodes: np.ndarray) -> tuple[np.ndarray, Choice, float]:
+    def cut_among(nodes: np.ndarray) -> tuple[np.ndarray, Choice, sp.csr_array]:
         parts = graphs if len(nodes) == size else [graph[nodes][:, nodes] for graph in graphs]
         seen = np.isin(probe, nodes)
         places = np.searchsorted(nodes, probe[seen])
         parts = _connect(parts, lambda some: sketcher(nodes[some]), places, sketches[seen], clusters)
         choice = best_cut(parts, places, sketches[seen], clusters, regularisation, robust, rng)
-        return nodes, choice, Quality(parts[0], choice.labels).closeness
+        return nodes, choice, parts[0]
 
     typical = typicality(graphs[0], explained, probe, sketches)
     suspects = find_suspects(graphs[0], typical, clusters)
     if suspects.mean() > _MOST_SUSPECTS or np.count_nonzero(~suspects) < 3 * clusters:
         suspects[:] = False
-    nodes, choice, closeness = cut_among(np.flatnonzero(~suspects))
+    nodes, choice, graph = cut_among(np.flatnonzero(~suspects))
     if suspects.sum() >= min(8, size / clusters / 4):
         # If they are a class after all, a cut without them has to split another class in two.
         whole = cut_among(np.arange(size))
-        if closeness > 1.5 * whole[2] + 0.05:
+        if closeness(graph, choice.labels) > 1.5 * closeness(whole[2], whole[1].labels) + 0.05:
             nodes, choice, _ = whole
 
     labels, settled = np.full(size, -1), np.zeros(size, bool)

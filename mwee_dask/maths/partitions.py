@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
+from mwee_dask.maths.compiled import compiled
 from mwee_dask.maths.spectral import strongest
 
 
@@ -56,13 +57,27 @@ class Quality:
     """How well labels divide a graph."""
 
     def __init__(self, graph: sp.csr_array, labels: np.ndarray) -> None:
-        clusters = int(labels.max()) + 1
-        a, b = np.repeat(labels, np.diff(graph.indptr)), labels[graph.indices]
-        volumes, crossing = np.maximum(np.bincount(a, graph.data, clusters), 1e-20), a != b
-        a, b, weights, total = a[crossing], b[crossing], graph.data[crossing], volumes.sum()
+        leaving = _leaving(graph.indptr, graph.indices, graph.data, labels.astype(np.int64))
+        volumes = np.maximum(np.bincount(labels, graph.sum(axis=1)), 1e-20)
         #: The share of each cluster's weight that leaves it.
-        self.leaks = np.bincount(a, weights, clusters) / volumes
-        self.modularity = float(1 - weights.sum() / total - np.square(volumes / total).sum())
-        pairs = np.unique(a * clusters + b, return_inverse=True)[1]
-        #: The largest weight between two clusters, relative to chance. It is high if a class was split.
-        self.closeness = float(np.bincount(pairs, weights * total / (volumes[a] * volumes[b])).max(initial=0))
+        self.leaks = np.bincount(labels, leaving) / volumes
+        self.modularity = float(1 - leaving.sum() / volumes.sum() - np.square(volumes / volumes.sum()).sum())
+
+
+@compiled
+def _leaving(indptr: np.ndarray, indices: np.ndarray, weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Each node's weight on nodes with another label."""
+    leaving = np.zeros(len(labels))
+    for node in range(len(labels)):
+        for j in range(indptr[node], indptr[node + 1]):
+            leaving[node] += weights[j] * (labels[indices[j]] != labels[node])
+    return leaving
+
+
+def closeness(graph: sp.csr_array, labels: np.ndarray) -> float:
+    """The largest weight between two clusters, relative to chance. It is high if a class was split."""
+    clusters = labels.max() + 1
+    pairs = sp.coo_array(votes(sp.csr_array(votes(graph, labels, clusters).T), labels, clusters))
+    volumes = pairs.sum(axis=1)
+    ratios = pairs.data * volumes.sum() / np.maximum(volumes[pairs.row] * volumes[pairs.col], 1e-30)
+    return float(ratios[pairs.row != pairs.col].max(initial=0))

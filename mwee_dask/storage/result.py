@@ -36,9 +36,10 @@ class Staging:
         self, name: str, shape: tuple[int, ...], dtype: Any, rows: int = CHUNK, **attributes: Any
     ) -> zarr.Array:
         store = open_store(self.folder.location, read_only=False)
-        return create_array(
-            store, name, shape, dtype, (min(rows, shape[0]), *shape[1:]), attributes=attributes
-        )
+        chunks = (min(rows, shape[0]), *shape[1:])
+        # Plain zarr reads a lost chunk as the fill value, which must not pass for a cluster.
+        fill = -1 if name == "labels" else None
+        return create_array(store, name, shape, dtype, chunks, attributes=attributes, fill=fill)
 
     def write(self, name: str, values: np.ndarray, **attributes: Any) -> None:
         self.create(name, values.shape, values.dtype, **attributes)[:] = values

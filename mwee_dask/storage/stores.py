@@ -132,6 +132,7 @@ def create_array(
     compress: bool = True,
     attributes: dict[str, Any] | None = None,
     overwrite: bool = False,
+    fill: int | None = None,
 ) -> zarr.Array:
     """An array of our own: every chunk is stored, even one of zeros, and has a checksum."""
     compressors = [BloscCodec(cname="lz4", clevel=5, shuffle="shuffle")] if compress else []
@@ -145,6 +146,7 @@ def create_array(
         attributes=attributes,
         zarr_format=3,
         overwrite=overwrite,
+        fill_value=fill,
         config={"write_empty_chunks": True},
     )
 

@@ -1,5 +1,8 @@
 """Gather the affinity between atoms, and cut it."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -7,12 +10,13 @@ from mwee_dask.errors import InputError
 from mwee_dask.job.context import Job
 from mwee_dask.job.grid import DENSE_TRACKS
 from mwee_dask.job.model import Model, model_of
-from mwee_dask.job.settings import Finish
+from mwee_dask.job.settings import Finish, Method
 from mwee_dask.job.stages.driver import Driver
 from mwee_dask.job.stages.solve import Solved
+from mwee_dask.layout import Layout
 from mwee_dask.maths.candidates import POWERS
-from mwee_dask.maths.cluster_count import count_clusters
-from mwee_dask.maths.cut import Cut, given_cut, guarded_cut, plain_cut
+from mwee_dask.maths.cluster_count import clusters_within
+from mwee_dask.maths.cut import Cut, Sketcher, given_cut, guarded_cut, plain_cut
 from mwee_dask.maths.spectral import affinity, exemplar_affinity, shared_use
 
 #: The affinity between exemplars is summed over at most this many samples, spread evenly.
@@ -40,17 +44,9 @@ def sketch_atoms(job: Job, atoms: bytes) -> np.ndarray:
 
 
 def make_cut(driver: Driver, finish: Finish) -> Cut:
-    job, model, blocks = driver.job, model_of(driver.job), driver.job.grid.blocks
-    size, rng = len(model.atom_rows), job.rng(3)
+    job, model = driver.job, model_of(driver.job)
+    size, rng, sketcher = len(model.atom_rows), job.rng(3), partial(_sketches, driver)
     low, high = finish.bounds()
-
-    def sketcher(atoms: np.ndarray) -> np.ndarray:
-        """By workers, which hold the dictionary already, a bounded number of atoms at a time."""
-        parts = [
-            atoms[start : start + _SKETCHED].astype(np.int64) for start in range(0, len(atoms), _SKETCHED)
-        ]
-        return np.vstack(driver.map(sketch_atoms, [part.tobytes() for part in parts]))
-
     if low > size:
         remedy = (
             "; raise --dictionary"
@@ -63,42 +59,64 @@ def make_cut(driver: Driver, finish: Finish) -> Cut:
     if high == 1 or low == size:
         return given_cut(np.arange(size) % low, sketcher, rng, name="trivial")
 
-    method, plain = model.method, finish.cut == "spectral"
-    motion = (
-        job.layout.kind == "tracks" and method.method == "auto" and method.affine and method.noise == "none"
-    )
-    motion = motion and not plain
-    powers = (1.0,) if plain or motion else POWERS
-    step = -(-blocks // _GROUPS)
-    groups = [range(blocks)[start : start + step] for start in range(0, blocks, step)]
-    with driver.progress.stage("cut", len(groups) + 1) as advance:
-        items = [(group, powers if job.grid.exemplars and not motion else ()) for group in groups]
-        parts, shares = zip(*driver.map(gather_links, items, advance), strict=True)
-        solved, bounds = Solved.join(list(parts)), (low, min(high, size))
-        graphs = [exemplar_affinity(sum(share[1:], share[0])) for share in zip(*shares, strict=True)]
-        graphs = graphs or [affinity(solved.coefficients, power) for power in powers]
-        if plain or motion:
-            count = count_clusters(graphs[0], *bounds, rng) if low < high else None
-            clusters = count["clusters"] if count else low
-            if motion:
-                cut = _cut_motions(model, solved.coefficients, clusters, rng)
-            else:
-                cut = plain_cut(graphs[0], sketcher, clusters, finish.degree_regularisation, rng)
-            cut.evidence.update({"count": count} if count else {})
+    bounds, regularisation = (low, min(high, size)), finish.degree_regularisation
+    with driver.progress.stage("cut", len(_groups(job)) + 1) as advance:
+        if finish.cut == "spectral":
+            graph = _affinities(driver, (1.0,), advance)[1][0]
+            cut = plain_cut(graph, sketcher, bounds, regularisation, rng)
+        elif _are_motions(model.method, job.layout):
+            cut = _cut_motions(model, _affinities(driver, (), advance)[0].coefficients, bounds, sketcher, rng)
         else:
-            tuning = finish.degree_regularisation, method.loss != "squared"
-            cut = guarded_cut(graphs, sketcher, solved.explained, bounds, *tuning, rng)
+            solved, graphs = _affinities(driver, POWERS, advance)
+            robust = model.method.loss != "squared"
+            cut = guarded_cut(graphs, sketcher, solved.explained, bounds, regularisation, robust, rng)
         advance(1)
     return cut
 
 
-def _cut_motions(model: Model, coefficients: sp.csr_array, clusters: int, rng: np.random.Generator) -> Cut:
+def _sketches(driver: Driver, atoms: np.ndarray) -> np.ndarray:
+    """By workers, which hold the dictionary already, a bounded number of atoms at a time."""
+    parts = [atoms[start : start + _SKETCHED].astype(np.int64) for start in range(0, len(atoms), _SKETCHED)]
+    return np.vstack(driver.map(sketch_atoms, [part.tobytes() for part in parts]))
+
+
+def _groups(job: Job) -> list[range]:
+    blocks, step = range(job.grid.blocks), -(-job.grid.blocks // _GROUPS)
+    return [blocks[start : start + step] for start in blocks[::step]]
+
+
+def _affinities(
+    driver: Driver, powers: tuple[float, ...], advance: Callable[[int], None]
+) -> tuple[Solved, list[sp.csr_array]]:
+    """The atoms' own solutions, and the affinity between the atoms for each power."""
+    items = [(group, powers if driver.job.grid.exemplars else ()) for group in _groups(driver.job)]
+    parts, shares = zip(*driver.map(gather_links, items, advance), strict=True)
+    solved = Solved.join(list(parts))
+    if driver.job.grid.exemplars:
+        return solved, [exemplar_affinity(sum(share[1:], share[0])) for share in zip(*shares, strict=True)]
+    return solved, [affinity(solved.coefficients, power) for power in powers]
+
+
+def _are_motions(method: Method, layout: Layout) -> bool:
+    return (
+        layout.kind == "tracks" and method.method == "auto" and method.noise == "none" and bool(method.affine)
+    )
+
+
+def _cut_motions(
+    model: Model,
+    coefficients: sp.csr_array,
+    bounds: tuple[int, int],
+    sketcher: Sketcher,
+    rng: np.random.Generator,
+) -> Cut:
     from mwee_dask.maths.motion import cut_tracks
 
+    clusters, evidence = clusters_within(bounds, lambda: affinity(coefficients), rng)
     atoms = np.sort(rng.permutation(len(model.atom_rows))[:DENSE_TRACKS])
     fitted = model.preparation.fitted
     rows = model.files.read(atoms) @ fitted["basis"] if "basis" in fitted else model.files.read(atoms)
     tracks = (rows + fitted["centre"] / fitted["scale"]).reshape(len(atoms), -1, 2)
     labels = np.full(len(model.atom_rows), -1)
     labels[atoms] = cut_tracks(tracks, coefficients[atoms][:, atoms], clusters, rng)[0]
-    return given_cut(labels, model.sketches, rng, name="rigid motions")
+    return given_cut(labels, sketcher, rng, name="rigid motions", **evidence)

@@ -44,7 +44,7 @@ def _load(location: str, name: str) -> Any:
     from scipy.io import loadmat
 
     with blaming(location, "a MATLAB file"), open_file(location) as stream:
-        return loadmat(stream, variable_names=[name])[name]
+        return loadmat(stream, variable_names=[name], spmatrix=False)[name]
 
 
 def mat_members(file: File) -> dict[str, Stored]:
