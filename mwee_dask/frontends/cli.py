@@ -1,6 +1,8 @@
 """The ``mwee-dask`` command. Each subcommand imports what it needs, so that ``--help`` is quick."""
 
+import atexit
 import errno
+import gc
 import json
 import signal
 import sys
@@ -216,6 +218,7 @@ def _run(submission: "Submission", values: dict[str, Any], cluster: ClusterSetti
 
 def main(arguments: list[str] | None = None) -> None:
     """Turn each expected failure into one line and its exit status."""
+    atexit.register(gc.freeze)  # Collecting Numba's and Dask's objects would add a third of a second.
     usual = signal.signal(signal.SIGTERM, _terminate)
     message, code = "", 0
     try:

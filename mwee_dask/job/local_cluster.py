@@ -28,6 +28,9 @@ _CONFIG = {
     "distributed.scheduler.active-memory-manager.start": False,
     "distributed.worker.memory.target": False,
     "distributed.worker.profile.enabled": False,
+    # These feed the dashboard, and take their time from the tasks' cores.
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "5s",
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
     # Dask's default trims the heap after each large temporary, which slows NumPy several times over.

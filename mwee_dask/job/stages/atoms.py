@@ -26,18 +26,27 @@ def _prepared(job: Job, parts: Iterator[np.ndarray]) -> Iterator[tuple[Prepared,
             yield targets, model.preparation.atoms(targets), signatures(targets.rows, model.affine)
 
 
-def pick_exemplars(job: Job, _: int) -> None:
-    if job.work.find("exemplars"):
-        return
-    rows, affine = job.grid.pool_rows(job.method.seed), bool(job.method.affine)
-    parts = [
-        (targets.fit_for_atoms(), sketch(atoms, affine, POOL_FEATURES), marks)
+def sketch_pool(job: Job, part: int) -> None:
+    """Store what `pick_exemplars` needs of one part of the pool."""
+    rows = np.array_split(job.grid.pool_rows(job.method.seed), _pool_parts(job))[part]
+    batches = [
+        (targets.fit_for_atoms(), sketch(atoms, bool(job.method.affine), POOL_FEATURES), marks)
         for targets, atoms, marks in _prepared(job, job.pooled(rows))
     ]
-    usable, sketches, marks = map(np.concatenate, zip(*parts, strict=True))
-    del parts
-    kept = np.flatnonzero(usable)[originals(marks[usable])]
-    job.work.put("exemplars", rows=rows[kept[choose_exemplars(sketches[kept], job.grid.atoms, job.rng(2))]])
+    usable, sketches, marks = map(np.concatenate, zip(*batches, strict=True))
+    job.work.put(f"pool/{part}", rows=rows[usable], sketches=sketches[usable], signatures=marks[usable])
+
+
+def _pool_parts(job: Job) -> int:
+    return min(job.grid.pool, 2 * job.grid.pieces)
+
+
+def pick_exemplars(job: Job, _: int) -> None:
+    parts = [job.work.get(f"pool/{part}") for part in range(_pool_parts(job))]
+    pool = {key: np.concatenate([part.pop(key) for part in parts]) for key in list(parts[0])}
+    kept = originals(pool["signatures"])
+    chosen = choose_exemplars(pool["sketches"][kept], job.grid.atoms, job.rng(2))
+    job.work.put("exemplars", rows=pool["rows"][kept[chosen]])
 
 
 def write_piece(job: Job, piece: int) -> Record:
@@ -66,9 +75,12 @@ def write_piece(job: Job, piece: int) -> Record:
 
 def make_dictionary(driver: Driver) -> None:
     job = driver.job
-    with driver.progress.stage("dictionary", job.grid.pieces + bool(job.grid.exemplars)) as advance:
-        if job.grid.exemplars:
+    parts = _pool_parts(job) if job.grid.exemplars and not job.work.find("exemplars") else 0
+    with driver.progress.stage("dictionary", parts + bool(parts) + job.grid.pieces) as advance:
+        if parts:
+            driver.map(sketch_pool, range(parts), advance)
             driver.map(pick_exemplars, [0], advance)
+        job.work.remove("pool")
         indexes = driver.map(write_piece, range(job.grid.pieces), advance)
         whole = {
             key: np.concatenate([index[key] for index in indexes]) for key in ("rows", "signatures", "sums")

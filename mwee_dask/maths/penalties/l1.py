@@ -15,7 +15,8 @@ from mwee_dask.maths.subproblems import Subproblems
 _STEPS = 60
 #: With fewer features, a product with the dictionary is quicker than reading its Gram matrix's rows.
 _GRAM_FEATURES = 200
-_GRAM_SUPPORT, _GRAM_BATCH = 768, 256
+#: The most atoms that a sample can use there, and the correlations that are held at once.
+_GRAM_SUPPORT, _GRAM_VALUES = 768, 2**21
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,8 +56,9 @@ class L1(Penalty):
         block.index, block.values, block.lam[:] = np.full(shape, -1, np.int32), np.zeros(shape), self.lam or 0
         block.misfit[:] = np.vecdot(block.targets, block.targets)
         rule = 0.0 if self.lam else float(self.alpha), self._adaptive, 1 / self.l1_ratio - 1
-        for start in range(0, len(block), _GRAM_BATCH):
-            part = block.take(slice(start, start + _GRAM_BATCH))
+        step = max(1, _GRAM_VALUES // dictionary.size)
+        for start in range(0, len(block), step):
+            part = block.take(slice(start, start + step))
             state = part.own, part.index, part.values, part.lam, part.violation, part.misfit
             correlations = gram.correlations(part.targets, part.own)
             lassos_from_gram(gram.matrix, correlations, state, *rule, self.tolerance, rounds)
