@@ -2,12 +2,13 @@
 
     python -m benchmarks.scale FOLDER PART ...
 
-The parts are hardness, workers, products, million, ten_million and streamed.
+The parts are hardness, workers, growth, products, million, ten_million and streamed.
 Data stays in FOLDER for later calls.
 """
 
 import argparse
 import shutil
+import sys
 import warnings
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import numpy as np
 import zarr
 
 import mwee_dask
+from benchmarks import cost
 from benchmarks.timing import describe, product_seconds, submit
 from mwee_dask.job.progress import Progress
 from mwee_dask.job.synthetic import Recipe, generate
@@ -33,7 +35,7 @@ def vectors(count):
 
 def run(folder, recipe, *options, data=None, keep="run"):
     if data is None:
-        data = folder / f"{recipe.samples}-of-{recipe.shape}.zarr"
+        data = folder / f"{recipe.samples}-of-{recipe.shape}-in-{recipe.subspaces}.zarr"
         generate(str(data), recipe, Progress())
     shutil.rmtree(folder / keep, ignore_errors=True)
     job = ("--array", "samples", "--truth", "labels", "--clusters", recipe.subspaces, "--out", folder / keep)
@@ -69,6 +71,22 @@ def workers(folder):
     print(f"two workers are {one['seconds'] / two['seconds']:.2f} times as fast as one")
 
 
+def modelled(folder, recipe):
+    """A default job on two small workers, beside the cost model."""
+    result = run(folder, recipe, *SMALL_WORKERS)
+    shares = cost.shares(result, int(np.prod(recipe.sides)), cores=2)
+    print("of the cost model's:", ", ".join(f"{name} {share:.0%}" for name, share in shares.items()))
+    return max(shares.values()) <= 1
+
+
+def growth(folder):
+    """Ten times the samples, the features and the clusters. Exits with status 1 if one exceeds the model."""
+    sizes = (40_000, "300", 12), (400_000, "300", 12), (40_000, "3000", 12), (40_000, "300", 120)
+    within = [modelled(folder, Recipe(*size, dimension=5, seed=7)) for size in sizes]
+    if not all(within):
+        sys.exit("a run cost more than the model allows")
+
+
 def products(folder):
     """The solve against one n x N x m product, and the driver's serial stages against the whole."""
     for recipe in (images(200_000), vectors(200_000)):
@@ -83,11 +101,11 @@ def products(folder):
 
 
 def million(folder):
-    run(folder, images(1_000_000), *SMALL_WORKERS)
+    modelled(folder, images(1_000_000))
 
 
 def ten_million(folder):
-    run(folder, vectors(10_000_000), *SMALL_WORKERS)
+    modelled(folder, vectors(10_000_000))
 
 
 def streamed(folder, count=24_000):
@@ -109,7 +127,8 @@ def streamed(folder, count=24_000):
 
 
 def main():
-    parts = {part.__name__: part for part in (hardness, workers, products, million, ten_million, streamed)}
+    functions = hardness, workers, growth, products, million, ten_million, streamed
+    parts = {part.__name__: part for part in functions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="+", choices=parts)
