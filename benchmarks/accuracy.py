@@ -7,12 +7,15 @@ Prints a Markdown table, and exits with status 1 if a figure misses its floor.
 
 import argparse
 import sys
+import tempfile
 import warnings
+from pathlib import Path
 
 import numpy as np
 from sklearn.cluster import KMeans, SpectralClustering
 from sklearn.metrics import roc_auc_score
 
+from benchmarks import scale
 from benchmarks.datasets import DEFAULT_FOLDER, Data, subspaces
 from mwee_dask import SubspaceClustering
 from mwee_dask.maths.scores import scores
@@ -72,7 +75,7 @@ def objects(data):
     yield "COIL-20", mean_accuracy(data.images("coil20")), 80
 
 
-def against_peers(name, samples, truth, alphas=SSC_ALPHAS):
+def against_peers(name, samples, truth):
     flat, count = samples.reshape(len(samples), -1).astype(np.float32), classes(truth)
     makers = {
         "k-means": lambda seed: KMeans(count, n_init=3, random_state=seed),
@@ -84,7 +87,8 @@ def against_peers(name, samples, truth, alphas=SSC_ALPHAS):
         peer: np.mean([percent(truth, make(seed).fit_predict(flat)) for seed in SEEDS])
         for peer, make in makers.items()
     }
-    best = max(alphas, key=lambda alpha: accuracy(samples, truth, method="ssc", alpha=alpha))
+    # The other seeds go to the best alpha of the first: the weak penalties are slow.
+    best = max(SSC_ALPHAS, key=lambda alpha: accuracy(samples, truth, method="ssc", alpha=alpha))
     peers[f"our `ssc`, alpha {best}"] = mean_accuracy((samples, truth), method="ssc", alpha=best)
     for peer, found in peers.items():
         yield f"{name}: {peer}", found, 0
@@ -92,8 +96,8 @@ def against_peers(name, samples, truth, alphas=SSC_ALPHAS):
 
 
 def digits(data):
-    """`ssc` with alpha 800 takes minutes here, so it is in `large`."""
-    yield from against_peers("MNIST pixels, first 10,000", *data.images("mnist", 10_000), SSC_ALPHAS[:-1])
+    yield from against_peers("MNIST pixels, first 10,000", *data.images("mnist", 10_000))
+    yield "MNIST pixels, 70,000", mean_accuracy(data.images("mnist")), 0
 
 
 def spectra(data):
@@ -140,10 +144,8 @@ def counts(data):
 def outliers(data):
     for subjects in (10, 38):
         clean = accuracy(*data.yale(subjects))
-        for source in ("baboon", "mnist", "coil20"):
-            draws = [
-                data.with_strangers(subjects, source, seed) for seed in (SEEDS if subjects == 10 else [0])
-            ]
+        for source in ("baboon", "mnist", "coil20", "orl"):
+            draws = [data.with_strangers(subjects, source, seed) for seed in SEEDS]
             fits = [(fit(*draw, seed), draw[1]) for seed, draw in enumerate(draws)]
             name = f"Yale B, {subjects} subjects, 10% replaced from {source}"
             yield (
@@ -159,16 +161,23 @@ def motion(data):
     yield "Hopkins155, mean of 155 sequences", np.mean(found), 100 - 1.22
 
 
+def cass(data):
+    for subjects, floor in ((5, 94.03), (8, 91.41), (10, 81.88)):
+        found = accuracy(*data.yale(subjects, "32x32"), method="cass", noise="ipid")
+        yield f"CASS with `--noise ipid`, Yale B at 32x32, {subjects} subjects", found, floor
+
+
 def scattering(data):
     features = data.scattering()
     yield "MNIST scattering, 70,000, worst of 3 seeds", min(accuracy(*features, seed) for seed in SEEDS), 96
+    yield "MNIST scattering, `--dictionary full`", accuracy(*features, dictionary="full"), 97.5
 
 
-def large(data):
-    digits = data.images("mnist", 10_000)
-    yield "MNIST pixels, first 10,000: our `ssc`, alpha 800", accuracy(*digits, method="ssc", alpha=800), 0
-    yield "MNIST scattering, `--dictionary full`", accuracy(*data.scattering(), dictionary="full"), 97.5
-    yield "MNIST pixels, 70,000, one seed", accuracy(*data.images("mnist")), 0
+def large(_):
+    for recipe in (scale.images(1_000_000), scale.vectors(10_000_000)):
+        with tempfile.TemporaryDirectory() as folder:
+            found = scale.run(Path(folder), recipe, *scale.SMALL_WORKERS)["scores"]["accuracy"]
+        yield f"{recipe.samples:,} generated samples of {recipe.shape}", 100 * found, 99
 
 
 GROUPS = (
@@ -182,6 +191,7 @@ GROUPS = (
     counts,
     outliers,
     motion,
+    cass,
     scattering,
 )
 
@@ -190,7 +200,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", help=", ".join(group.__name__ for group in (*GROUPS, large)))
     parser.add_argument("--data", default=DEFAULT_FOLDER)
-    parser.add_argument("--large", action="store_true", help="also the runs that take minutes each")
+    parser.add_argument("--large", action="store_true", help="also a million images and ten million vectors")
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", "Graph is not fully connected")
     named = {group.__name__: group for group in (*GROUPS, large)}
