@@ -15,11 +15,11 @@ from scipy import io, linalg
 from threadpoolctl import threadpool_limits
 
 from mwee_dask.layout import Layout
-from mwee_dask.maths.dictionary import HeldDictionary
-from mwee_dask.maths.losses import Loss
-from mwee_dask.maths.noise import NoiseModel
 from mwee_dask.maths.penalties.trace_lasso import TraceLasso
-from mwee_dask.maths.solver import solve
+from mwee_dask.maths.prepare.noise import NoiseModel
+from mwee_dask.maths.solve.dictionary import HeldDictionary
+from mwee_dask.maths.solve.losses import Loss
+from mwee_dask.maths.solve.solver import solve
 
 GAP, MAX_STEPS = 1e-4, 400
 STEP_SIZES = (3, 10, 30, 100, 300)  # times lambda

@@ -1,7 +1,7 @@
 """The cost model of docs/scaling.md, for the default method with exemplars on the machine named there."""
 
-from mwee_dask.maths.losses import Loss
 from mwee_dask.maths.penalties.l1 import L1
+from mwee_dask.maths.solve.losses import Loss
 
 
 def seconds(samples, features, atoms, clusters, loss, cores):

@@ -25,10 +25,10 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from benchmarks.datasets import DEFAULT_FOLDER, Data
-from mwee_dask.maths.dictionary import HeldDictionary
-from mwee_dask.maths.losses import Loss
 from mwee_dask.maths.penalties.l1 import L1
-from mwee_dask.maths.solver import solve
+from mwee_dask.maths.solve.dictionary import HeldDictionary
+from mwee_dask.maths.solve.losses import Loss
+from mwee_dask.maths.solve.solver import solve
 
 #: Objectives count as equal within this relative gap.
 GAP = 1e-4

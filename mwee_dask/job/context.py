@@ -10,12 +10,12 @@ from mwee_dask.job.grid import Grid
 from mwee_dask.job.memory import MB, Batching, Needs, Worker, batching
 from mwee_dask.job.settings import Method
 from mwee_dask.layout import Layout
-from mwee_dask.maths.dictionary import sketch_size
 from mwee_dask.maths.exemplars import POOL_FEATURES
-from mwee_dask.maths.losses import Loss
-from mwee_dask.maths.noise import NoiseModel
 from mwee_dask.maths.penalties import make_penalty
 from mwee_dask.maths.penalties.base import Penalty
+from mwee_dask.maths.prepare.noise import NoiseModel
+from mwee_dask.maths.solve.dictionary import sketch_size
+from mwee_dask.maths.solve.losses import Loss
 from mwee_dask.storage.records import Folder
 from mwee_dask.storage.source import Samples
 

@@ -11,14 +11,14 @@ from mwee_dask.job.context import Job, penalty_of
 from mwee_dask.job.memory import Batching
 from mwee_dask.job.settings import Method
 from mwee_dask.layout import Layout
-from mwee_dask.maths.copies import CopyFinder
-from mwee_dask.maths.cut import Cut
-from mwee_dask.maths.dictionary import Dictionary, HeldDictionary, StreamedDictionary
-from mwee_dask.maths.losses import Loss
-from mwee_dask.maths.noise import NoiseModel
-from mwee_dask.maths.preparation import Preparation
+from mwee_dask.maths.cut.cuts import Cut
+from mwee_dask.maths.cut.subspaces import Subspaces
+from mwee_dask.maths.prepare.copies import CopyFinder
+from mwee_dask.maths.prepare.noise import NoiseModel
+from mwee_dask.maths.prepare.preparation import Preparation
 from mwee_dask.maths.sketches import sketch
-from mwee_dask.maths.subspaces import Subspaces
+from mwee_dask.maths.solve.dictionary import Dictionary, HeldDictionary, StreamedDictionary
+from mwee_dask.maths.solve.losses import Loss
 from mwee_dask.storage.atom_files import AtomFiles
 from mwee_dask.storage.records import Folder, as_json, from_json
 

@@ -162,7 +162,8 @@ def _describe(model: Model, asked: Method) -> str:
             f"  {trial['noise']:<12}{trial['loss']:<9}alpha {trial['alpha']:<5g}"
             + (f"{trial['neighbours']:>3.0f} neighbours" if trial["neighbours"] else "")
             + (
-                f"  {trial['mutual']:.0%} mutual  closure {1000 * trial['closure']:.1f}"
+                f"  {trial['mutual']:.0%} mutual  closure {1000 * trial['closure']:<5.1f}"
+                f" bulk {trial['bulk']:.2f}"
                 if trial["closure"]
                 else ""
             )

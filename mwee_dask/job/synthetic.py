@@ -11,7 +11,7 @@ import zarr
 from mwee_dask.errors import InputError
 from mwee_dask.job.executor import cores, one_blas_thread
 from mwee_dask.job.progress import Progress
-from mwee_dask.maths.noise import parzen_window
+from mwee_dask.maths.prepare.noise import parzen_window
 from mwee_dask.storage.records import Folder
 from mwee_dask.storage.stores import create_array, open_store
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mwee_dask.errors import InputError
-from mwee_dask.maths.noise import MIN_WINDOW, parzen_window
+from mwee_dask.maths.prepare.noise import MIN_WINDOW, parzen_window
 
 #: Values whose kernels are laid on the grid at a time.
 _CHUNK = 2**13

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from mwee_dask.maths.dictionary import HeldDictionary
-from mwee_dask.maths.losses import Loss
 from mwee_dask.maths.penalties.l1 import L1
-from mwee_dask.maths.solver import solve
+from mwee_dask.maths.solve.dictionary import HeldDictionary
+from mwee_dask.maths.solve.losses import Loss
+from mwee_dask.maths.solve.solver import solve
 
 #: The width of the pool's sketches.
 POOL_FEATURES = 256

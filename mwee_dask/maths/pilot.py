@@ -2,17 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from mwee_dask.maths.dictionary import HeldDictionary
-from mwee_dask.maths.losses import Loss
-from mwee_dask.maths.noise import Prepared
+from mwee_dask.maths.cut.spectral import strongest
 from mwee_dask.maths.penalties.base import Penalty
-from mwee_dask.maths.solver import solve
-from mwee_dask.maths.spectral import strongest
+from mwee_dask.maths.prepare.noise import Prepared
+from mwee_dask.maths.solve.dictionary import HeldDictionary
+from mwee_dask.maths.solve.losses import Loss
+from mwee_dask.maths.solve.solver import solve
 
 #: The median number of neighbours that a good strength gives. Fewer leave a cluster in pieces;
 #: more reach into other clusters, and cost time.
@@ -124,17 +123,13 @@ def choose(
     losses: list[str],
     alpha: float | None,
     run: Callable[[list[Trial], bool], list[Trial]],
-) -> tuple[Trial, list[dict[str, Any]]]:
+) -> tuple[Trial, list[Trial]]:
     """The best trial, and all that were made. ``run`` applies `run_trial` to each of a list.
 
     ``noises`` are compared under the first loss. The best then has up to two challengers: the
     refinement that ``noises`` gives for it and, if it leaves heavy tails, a second, robust loss.
     """
-    trials = [Trial(noise, losses[0], alpha) for noise in noises]
-    compared = len(noises) * len(losses) > 1
-    if not compared and alpha is not None:
-        return trials[0], []
-    trials = run(trials, compared)
+    trials = run([Trial(noise, losses[0], alpha) for noise in noises], len(noises) * len(losses) > 1)
     best = plain = max(trials, key=lambda trial: trial.score * _FAVOUR.get(trial.noise, 1))
 
     challengers = [Trial(plain.noise, loss, alpha) for loss in losses[1:] if plain.bulk < _GAUSSIAN_BULK]
@@ -146,7 +141,7 @@ def choose(
         trials.append(trial)
         if _robust_loss_wins(trial, plain) if trial.noise == plain.noise else _refines(trial, plain, best):
             best = trial
-    return best, [vars(trial) for trial in trials]
+    return best, trials
 
 
 def _robust_loss_wins(robust: Trial, plain: Trial) -> bool:

@@ -47,8 +47,8 @@ def shared(name):
 
 @pytest.fixture(scope="session")
 def long_job():
-    """Enough blocks, of a second or so each, to be interrupted half way."""
-    options = ["--array", "samples", "--clusters", "5", "--noise", "ipid-scaled", "--loss", "squared"]
+    """Enough blocks, of a second or two each, to be interrupted half way."""
+    options = ["--array", "samples", "--clusters", "5", "--noise", "ipid-scaled", "--loss", "welsch"]
     options += ["--alpha", "5", "--no-progress"]
     with shared("long") as folder:
         if not (folder / "run/labels").exists():

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mwee_dask.maths.dictionary import HeldDictionary, StreamedDictionary
-from mwee_dask.maths.losses import Loss
-from mwee_dask.maths.solver import solve
+from mwee_dask.maths.solve.dictionary import HeldDictionary, StreamedDictionary
+from mwee_dask.maths.solve.losses import Loss
+from mwee_dask.maths.solve.solver import solve
 
 
 def union(seed, each=10, features=15, noise=0.05, subspaces=3):

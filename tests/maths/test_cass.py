@@ -2,11 +2,11 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from mwee_dask.maths.dictionary import HeldDictionary
-from mwee_dask.maths.losses import Loss
 from mwee_dask.maths.penalties import make_penalty
 from mwee_dask.maths.penalties.trace_lasso import TraceLasso
-from mwee_dask.maths.solver import solve
+from mwee_dask.maths.solve.dictionary import HeldDictionary
+from mwee_dask.maths.solve.losses import Loss
+from mwee_dask.maths.solve.solver import solve
 from tests.maths.dense_cases import express, loss_weights, some_observed, union
 
 

@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
-from mwee_dask.maths.copies import originals, signatures
+from mwee_dask.maths.cut.hierarchy import Hierarchy
+from mwee_dask.maths.cut.outliers import find_suspects
+from mwee_dask.maths.cut.spectral import embed, strongest
 from mwee_dask.maths.exemplars import choose_exemplars
-from mwee_dask.maths.hierarchy import Hierarchy
-from mwee_dask.maths.outliers import find_suspects
+from mwee_dask.maths.prepare.copies import originals, signatures
 from mwee_dask.maths.scores import scores
 from mwee_dask.maths.sketches import unit_rows
-from mwee_dask.maths.spectral import embed, strongest
 
 quick = settings(max_examples=25, deadline=None, derandomize=True)
 

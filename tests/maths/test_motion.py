@@ -4,7 +4,7 @@ from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.transform import Rotation
 
-from mwee_dask.maths.motion import cut_tracks
+from mwee_dask.maths.cut.motion import cut_tracks
 from mwee_dask.maths.penalties.ridge import Ridge
 from tests.maths.dense_cases import express
 

@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mwee_dask.layout import Layout
-from mwee_dask.maths.edges import Edges
-from mwee_dask.maths.noise import NoiseModel
-from mwee_dask.maths.preparation import Preparation
+from mwee_dask.maths.prepare.edges import Edges
+from mwee_dask.maths.prepare.noise import NoiseModel
+from mwee_dask.maths.prepare.preparation import Preparation
 
 quick = settings(max_examples=25, deadline=None, derandomize=True)
 

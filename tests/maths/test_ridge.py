@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mwee_dask.maths.dictionary import HeldDictionary
-from mwee_dask.maths.losses import Loss
 from mwee_dask.maths.penalties import make_penalty
 from mwee_dask.maths.penalties.ridge import Ridge
-from mwee_dask.maths.solver import solve
+from mwee_dask.maths.solve.dictionary import HeldDictionary
+from mwee_dask.maths.solve.losses import Loss
+from mwee_dask.maths.solve.solver import solve
 from tests.maths.dense_cases import express, loss_weights, some_observed, union
 
 

@@ -8,14 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import ElasticNet
 
-from mwee_dask.maths import gram
-from mwee_dask.maths.active_set import solve_lasso
-from mwee_dask.maths.dictionary import HeldDictionary, StreamedDictionary
-from mwee_dask.maths.half_quadratic import minimise_l1
-from mwee_dask.maths.losses import Loss, kernel_width, reweight
 from mwee_dask.maths.penalties.l1 import L1
 from mwee_dask.maths.sketches import unit_rows
-from mwee_dask.maths.solver import solve
+from mwee_dask.maths.solve import gram
+from mwee_dask.maths.solve.active_set import solve_lasso
+from mwee_dask.maths.solve.dictionary import HeldDictionary, StreamedDictionary
+from mwee_dask.maths.solve.half_quadratic import minimise_l1
+from mwee_dask.maths.solve.losses import Loss, kernel_width, reweight
+from mwee_dask.maths.solve.solver import solve
 
 quick = settings(max_examples=15, deadline=None, derandomize=True)
 SQUARED, NOTHING_MISSING = Loss.named("squared"), np.empty(0, bool)

@@ -8,7 +8,7 @@ from mwee_dask.job.context import Job
 from mwee_dask.job.model import model_of
 from mwee_dask.job.stages.driver import Driver
 from mwee_dask.job.stages.solve import Solved
-from mwee_dask.maths.assignment import linked_labels, sample_scores
+from mwee_dask.maths.cut.assignment import linked_labels, sample_scores
 from mwee_dask.maths.sketches import sketch
 
 

@@ -9,9 +9,9 @@ from mwee_dask.errors import InputError
 from mwee_dask.job.context import Job
 from mwee_dask.job.model import model_of
 from mwee_dask.job.stages.driver import Driver
-from mwee_dask.maths.copies import SIGNATURE_SIZE, originals, signatures
 from mwee_dask.maths.exemplars import POOL_FEATURES, choose_exemplars
-from mwee_dask.maths.noise import Prepared
+from mwee_dask.maths.prepare.copies import SIGNATURE_SIZE, originals, signatures
+from mwee_dask.maths.prepare.noise import Prepared
 from mwee_dask.maths.sketches import sketch
 from mwee_dask.storage.atom_files import AtomFiles, write_atoms
 from mwee_dask.storage.records import DamagedRunError, Record, as_json

@@ -9,8 +9,8 @@ from mwee_dask.job.model import loss_of, noise_of
 from mwee_dask.job.settings import Method
 from mwee_dask.job.stages.driver import Driver
 from mwee_dask.maths import pilot
-from mwee_dask.maths.copies import originals, signatures
-from mwee_dask.maths.preparation import Preparation
+from mwee_dask.maths.prepare.copies import originals, signatures
+from mwee_dask.maths.prepare.preparation import Preparation
 from mwee_dask.storage.records import as_json
 
 #: With fewer samples than this a pilot has nothing to measure.
@@ -51,23 +51,24 @@ def choose(driver: Driver, impute: bool) -> None:
         return
     penalty, noises, losses = penalty_of(method), method.noises(job.layout, job.grid.pilot), method.losses()
     alpha = None if penalty.alphas and not (method.alpha or method.lam) else penalty.alpha
-    count = len(noises) + len(losses) - 1 + any(noises.values())
-    count *= alpha is None or count > 1
-    with driver.progress.stage("choose", count) as advance:
-        needed = (
-            count or impute or method.affine or method.project or method.noise in ("whitened", "ipid-masked")
-        )
+    piloted = alpha is None or len(noises) * len(losses) > 1
+    most_trials = len(noises) + len(losses) - 1 + any(noises.values()) if piloted else 0
+    with driver.progress.stage("choose", most_trials) as advance:
+        needed = piloted or Preparation.needs_samples(noise_of(method, job.layout), method.project, impute)
         samples = _pilot_samples(job) if needed else np.empty((0, job.layout.size))
-        if count:
+        best = pilot.Trial(method.noise, method.loss, alpha)
+        trials: list[pilot.Trial] = []
+
+        def run(made: list[pilot.Trial], measure: bool) -> list[pilot.Trial]:
+            return driver.map(try_choice, [(trial, measure) for trial in made], advance)
+
+        if piloted:
             job.work.put("pilot", samples=samples)
-        best, trials = pilot.choose(
-            noises,
-            losses,
-            alpha,
-            lambda made, measure: driver.map(try_choice, [(t, measure) for t in made], advance),
-        )
+            best, trials = pilot.choose(noises, losses, alpha, run)
+            advance(most_trials - len(trials))
         method = _pinned(method, best)
         fitted = Preparation.fit(samples, noise_of(method, job.layout), method.project, impute).fitted
-        job.work.put("choices", method=as_json(asdict(method)), trials=as_json(trials), **fitted)
-        if count:
-            job.work.remove("pilot.npz")
+        job.work.put(
+            "choices", method=as_json(asdict(method)), trials=as_json(list(map(vars, trials))), **fitted
+        )
+        job.work.remove("pilot.npz")

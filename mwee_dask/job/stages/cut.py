@@ -14,10 +14,10 @@ from mwee_dask.job.settings import Finish, Method
 from mwee_dask.job.stages.driver import Driver
 from mwee_dask.job.stages.solve import Solved
 from mwee_dask.layout import Layout
-from mwee_dask.maths.candidates import POWERS
-from mwee_dask.maths.cluster_count import clusters_within
-from mwee_dask.maths.cut import Cut, Sketcher, given_cut, guarded_cut, plain_cut
-from mwee_dask.maths.spectral import affinity, exemplar_affinity, shared_use
+from mwee_dask.maths.cut.candidates import POWERS
+from mwee_dask.maths.cut.cluster_count import clusters_within
+from mwee_dask.maths.cut.cuts import Cut, Sketcher, given_cut, guarded_cut, plain_cut
+from mwee_dask.maths.cut.spectral import affinity, exemplar_affinity, shared_use
 
 #: The affinity between exemplars is summed over at most this many samples, spread evenly.
 _LINKED_SAMPLES = 200_000
@@ -110,7 +110,7 @@ def _cut_motions(
     sketcher: Sketcher,
     rng: np.random.Generator,
 ) -> Cut:
-    from mwee_dask.maths.motion import cut_tracks
+    from mwee_dask.maths.cut.motion import cut_tracks
 
     clusters, evidence = clusters_within(bounds, lambda: affinity(coefficients), rng)
     atoms = np.sort(rng.permutation(len(model.atom_rows))[:DENSE_TRACKS])

@@ -9,8 +9,8 @@ import scipy.sparse as sp
 from mwee_dask.job.context import Job
 from mwee_dask.job.model import Model, model_of
 from mwee_dask.job.stages.driver import Driver
-from mwee_dask.maths.copies import signatures
-from mwee_dask.maths.solver import solve
+from mwee_dask.maths.prepare.copies import signatures
+from mwee_dask.maths.solve.solver import solve
 from mwee_dask.storage.records import Folder
 
 

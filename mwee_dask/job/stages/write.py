@@ -8,7 +8,7 @@ from mwee_dask.job.model import Model, model_of
 from mwee_dask.job.stages.assign import Assigned
 from mwee_dask.job.stages.driver import Driver
 from mwee_dask.job.stages.solve import Solved
-from mwee_dask.maths.losses import reweight_block
+from mwee_dask.maths.solve.losses import reweight_block
 from mwee_dask.storage.result import CHUNK, Staging
 from mwee_dask.storage.source import Input
 

@@ -6,11 +6,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from mwee_dask.maths.dictionary import Candidates, Dictionary
-from mwee_dask.maths.gram import Gram
-from mwee_dask.maths.losses import Loss
-from mwee_dask.maths.products import squared_residuals
-from mwee_dask.maths.subproblems import Subproblems
+from mwee_dask.maths.solve.dictionary import Candidates, Dictionary
+from mwee_dask.maths.solve.gram import Gram
+from mwee_dask.maths.solve.losses import Loss
+from mwee_dask.maths.solve.products import squared_residuals
+from mwee_dask.maths.solve.subproblems import Subproblems
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,10 +7,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from mwee_dask.maths.dictionary import Candidates, Dictionary
-from mwee_dask.maths.losses import SQUARED, WELSCH, Loss, kernel_width, reweight
 from mwee_dask.maths.penalties.base import Penalty
-from mwee_dask.maths.subproblems import Subproblems
+from mwee_dask.maths.solve.dictionary import Candidates, Dictionary
+from mwee_dask.maths.solve.losses import SQUARED, WELSCH, Loss, kernel_width, reweight
+from mwee_dask.maths.solve.subproblems import Subproblems
 
 #: Steps in which the Welsch width and lambda adapt before they are frozen, and the most steps in a round.
 ADAPTING, STEPS = 3, 40

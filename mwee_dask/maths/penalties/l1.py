@@ -5,12 +5,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from mwee_dask.maths.dictionary import Candidates, Dictionary
-from mwee_dask.maths.gram_lasso import lassos_from_gram
-from mwee_dask.maths.half_quadratic import ADAPTING, CANDIDATES, CEILING, NEARLY, minimise_l1
-from mwee_dask.maths.losses import SQUARED, WELSCH, Loss
 from mwee_dask.maths.penalties.base import Penalty
-from mwee_dask.maths.subproblems import Subproblems
+from mwee_dask.maths.solve.dictionary import Candidates, Dictionary
+from mwee_dask.maths.solve.gram_lasso import lassos_from_gram
+from mwee_dask.maths.solve.half_quadratic import ADAPTING, CANDIDATES, CEILING, NEARLY, minimise_l1
+from mwee_dask.maths.solve.losses import SQUARED, WELSCH, Loss
+from mwee_dask.maths.solve.subproblems import Subproblems
 
 _STEPS = 60
 #: With fewer features, a product with the dictionary is quicker than reading its Gram matrix's rows.

@@ -6,11 +6,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from mwee_dask.maths.active_set import DAMPING
-from mwee_dask.maths.dictionary import Dictionary, keep_best
-from mwee_dask.maths.losses import SQUARED, WELSCH, Loss, reweight_block
 from mwee_dask.maths.penalties.dense import ADAPTING, STEPS, DensePenalty, Majoriser, mean_square
-from mwee_dask.maths.subproblems import Subproblems
+from mwee_dask.maths.solve.active_set import DAMPING
+from mwee_dask.maths.solve.dictionary import Dictionary, keep_best
+from mwee_dask.maths.solve.losses import SQUARED, WELSCH, Loss, reweight_block
+from mwee_dask.maths.solve.subproblems import Subproblems
 
 EXACT_ATOMS = 3000
 #: Samples that descend together, which bounds the float64 work arrays.

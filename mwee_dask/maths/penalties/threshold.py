@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mwee_dask.maths.dictionary import Candidates, Dictionary
-from mwee_dask.maths.losses import Loss
 from mwee_dask.maths.penalties.base import Penalty
 from mwee_dask.maths.penalties.dense import closest_atoms, no_candidates
-from mwee_dask.maths.subproblems import Subproblems
+from mwee_dask.maths.solve.dictionary import Candidates, Dictionary
+from mwee_dask.maths.solve.losses import Loss
+from mwee_dask.maths.solve.subproblems import Subproblems
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,9 +6,9 @@ from typing import ClassVar
 import numpy as np
 from scipy.linalg import lapack
 
-from mwee_dask.maths.losses import SQUARED, Loss
 from mwee_dask.maths.penalties.dense import DensePenalty, Majoriser, mean_square
-from mwee_dask.maths.subproblems import Subproblems
+from mwee_dask.maths.solve.losses import SQUARED, Loss
+from mwee_dask.maths.solve.subproblems import Subproblems
 
 #: A step costs an eigendecomposition of size min(atoms, features), so few features allow more atoms.
 EXACT_ATOMS, FEW_FEATURES, EXACT_ATOMS_WITH_FEW_FEATURES = 256, 128, 1024

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from mwee_dask.layout import Layout
-from mwee_dask.maths.edges import Edges
+from mwee_dask.maths.prepare.edges import Edges
 
 #: The paper's ``N / 1000`` makes W the identity for small N, and the filter would return rounding noise.
 MIN_WINDOW = 1.0

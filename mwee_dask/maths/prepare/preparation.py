@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from mwee_dask.maths.masks import Masks
-from mwee_dask.maths.noise import FAR, NoiseModel, Prepared
+from mwee_dask.maths.axes import principal_axes
+from mwee_dask.maths.prepare.masks import Masks
+from mwee_dask.maths.prepare.noise import FAR, NoiseModel, Prepared
 from mwee_dask.maths.sketches import unit_rows
-from mwee_dask.maths.subspaces import principal_axes
 
+_FITTED_MODELS = ("whitened", "ipid-masked")
 #: Fits that take several passes use this many rows at most.
 _FEW_ROWS = 500
 _IMPUTATION_RANK, _IMPUTATION_PASSES = 32, 12
@@ -27,6 +28,11 @@ class Preparation:
 
     noise: NoiseModel
     fitted: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @staticmethod
+    def needs_samples(noise: NoiseModel, project: int | None, impute: bool) -> bool:
+        """Whether `fit` would look at its samples."""
+        return bool(impute or project) or noise.normalise == "never" or noise.name in _FITTED_MODELS
 
     @classmethod
     def fit(cls, samples: np.ndarray, noise: NoiseModel, project: int | None, impute: bool) -> "Preparation":

@@ -3,9 +3,9 @@
 import numpy as np
 import scipy.sparse as sp
 
-from mwee_dask.maths.cut import Cut
-from mwee_dask.maths.partitions import votes, winners
-from mwee_dask.maths.spectral import edge_weights
+from mwee_dask.maths.cut.cuts import Cut
+from mwee_dask.maths.cut.partitions import votes, winners
+from mwee_dask.maths.cut.spectral import edge_weights
 
 
 def linked_labels(coefficients: sp.csr_array, own: np.ndarray, cut: Cut) -> np.ndarray:

@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import eigh
 
+from mwee_dask.maths.axes import orthonormal_columns
 from mwee_dask.maths.compiled import compiled
 
 _DENSE_SIZE = 300
@@ -122,10 +123,3 @@ def _filtered_iteration(
         if np.linalg.norm((image - vectors * values)[:, -wanted:], axis=0).max() < 0.02 * (top - edge) + 1e-5:
             break
     return values, vectors
-
-
-def orthonormal_columns(columns: np.ndarray) -> np.ndarray:
-    """An orthonormal basis of a tall matrix's columns, from its Gram matrix: far quicker than QR."""
-    wide = columns.astype(np.float64)
-    values, rotation = np.linalg.eigh(wide.T @ wide)
-    return (wide @ (rotation / np.sqrt(np.maximum(values, 1e-14 * values[-1] + 1e-300)))).astype(np.float32)

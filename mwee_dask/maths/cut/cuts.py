@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from mwee_dask.maths.candidates import Choice, best_cut, spectral_labels
-from mwee_dask.maths.cluster_count import clusters_within
-from mwee_dask.maths.hierarchy import components
-from mwee_dask.maths.outliers import TRUSTED, find_suspects, typicality
-from mwee_dask.maths.partitions import closeness, spread
-from mwee_dask.maths.spectral import embed
-from mwee_dask.maths.subspaces import Subspaces, refit
+from mwee_dask.maths.cut.candidates import Choice, best_cut, spectral_labels
+from mwee_dask.maths.cut.cluster_count import clusters_within
+from mwee_dask.maths.cut.hierarchy import components
+from mwee_dask.maths.cut.outliers import TRUSTED, find_suspects, typicality
+from mwee_dask.maths.cut.partitions import closeness, spread
+from mwee_dask.maths.cut.spectral import embed
+from mwee_dask.maths.cut.subspaces import Subspaces, refit
 
 #: The cut looks at the data of this many atoms, or of 12 for each cluster if that is more.
 PROBE = 4096

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from mwee_dask.maths.active_set import DAMPING, solve_lasso
 from mwee_dask.maths.compiled import compiled
-from mwee_dask.maths.losses import SQUARED, WELSCH, Loss, kernel_width, reweight
-from mwee_dask.maths.products import correlate, subtract_fit, weighted_gram
+from mwee_dask.maths.solve.active_set import DAMPING, solve_lasso
+from mwee_dask.maths.solve.losses import SQUARED, WELSCH, Loss, kernel_width, reweight
+from mwee_dask.maths.solve.products import correlate, subtract_fit, weighted_gram
 
 #: The atoms that may join a working set in one round.
 CANDIDATES = 32

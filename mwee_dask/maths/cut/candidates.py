@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from mwee_dask.maths.hierarchy import Hierarchy
-from mwee_dask.maths.kmeans import kmeans
-from mwee_dask.maths.partitions import Quality, polish
+from mwee_dask.maths.cut.hierarchy import Hierarchy
+from mwee_dask.maths.cut.kmeans import kmeans
+from mwee_dask.maths.cut.partitions import Quality, polish
+from mwee_dask.maths.cut.spectral import embed
+from mwee_dask.maths.cut.subspaces import SubspaceResidual, Subspaces, refit
 from mwee_dask.maths.sketches import unit_rows
-from mwee_dask.maths.spectral import embed
-from mwee_dask.maths.subspaces import SubspaceResidual, Subspaces, refit
 
 #: The affinity is built twice, from these powers of |Z|. The soft one averages over noisy links;
 #: the sharp one keeps to the strongest, which suits densely sampled, curved clusters.

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mwee_dask.maths.resampling import averaging, grid_of, planes_of, resample, rows_of
+from mwee_dask.maths.prepare.resampling import averaging, grid_of, planes_of, resample, rows_of
 
 #: A square image has this many cells along each side.
 _CELLS = 8

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from mwee_dask.maths.losses import Loss, reweight_block
+from mwee_dask.maths.solve.losses import Loss, reweight_block
 
 
 @dataclass

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from mwee_dask.maths.hierarchy import Hierarchy
-from mwee_dask.maths.partitions import Quality, polish
-from mwee_dask.maths.spectral import embed
+from mwee_dask.maths.cut.hierarchy import Hierarchy
+from mwee_dask.maths.cut.partitions import Quality, polish
+from mwee_dask.maths.cut.spectral import embed
 
 
 def clusters_within(

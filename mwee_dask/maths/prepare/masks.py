@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from mwee_dask.maths.resampling import averaging, grid_of, planes_of, resample, rows_of
+from mwee_dask.maths.axes import leading_axes
+from mwee_dask.maths.prepare.resampling import averaging, grid_of, planes_of, resample, rows_of
 from mwee_dask.maths.sketches import unit_rows
-from mwee_dask.maths.subspaces import leading_axes
 
 _CELLS = 14
 #: The common axes are fitted in steps, each on images that the last has masked. All at once, the later

@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
-from mwee_dask.maths.hierarchy import Hierarchy
-from mwee_dask.maths.subspaces import leading_axes
+from mwee_dask.maths.axes import leading_axes
+from mwee_dask.maths.cut.hierarchy import Hierarchy
 
 #: Nodes that are less typical than the first are suspect. From the second on, they are fully trusted.
 _SUSPECT, TRUSTED = 0.55, 0.9

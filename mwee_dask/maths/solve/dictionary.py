@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from mwee_dask.maths.compiled import compiled
-from mwee_dask.maths.gram import Gram
 from mwee_dask.maths.sketches import SKETCH_FEATURES, fold
+from mwee_dask.maths.solve.gram import Gram
 
 #: Correlations are formed in square tiles of this side, so memory does not grow with the dictionary.
 TILE = 1024

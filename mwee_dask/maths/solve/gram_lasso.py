@@ -7,10 +7,10 @@ solver, so that the result does not depend on whether a worker has room for the 
 
 import numpy as np
 
-from mwee_dask.maths.active_set import DAMPING, solve_lasso
 from mwee_dask.maths.compiled import compiled
-from mwee_dask.maths.dictionary import keep_best
-from mwee_dask.maths.half_quadratic import (
+from mwee_dask.maths.solve.active_set import DAMPING, solve_lasso
+from mwee_dask.maths.solve.dictionary import keep_best
+from mwee_dask.maths.solve.half_quadratic import (
     ADAPTING,
     CANDIDATES,
     CEILING,
@@ -18,7 +18,7 @@ from mwee_dask.maths.half_quadratic import (
     adapted_lambda,
     worst_breach,
 )
-from mwee_dask.maths.products import subtract_fit
+from mwee_dask.maths.solve.products import subtract_fit
 
 
 @compiled

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from mwee_dask.maths.compiled import compiled
-from mwee_dask.maths.spectral import strongest
+from mwee_dask.maths.cut.spectral import strongest
 
 
 def votes(weights: sp.csr_array, labels: np.ndarray, clusters: int) -> sp.csr_array:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import linalg, sparse
 
-from mwee_dask.maths.kmeans import kmeans
+from mwee_dask.maths.cut.kmeans import kmeans
 
 POSITION_SHARE = 0.1  # how much of a track's mean position is kept beside its motion
 RIDGE = 1e-2  # against tracks of unit mean square

@@ -4,31 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mwee_dask.maths.sketches import unit_rows
-from mwee_dask.maths.spectral import orthonormal_columns
+from mwee_dask.maths.axes import leading_axes, principal_axes, small_gram
 
 _RANK, _FOLDS = 24, 4
-
-
-def _small_gram(rows: np.ndarray) -> np.ndarray:
-    return (rows @ rows.T if len(rows) <= rows.shape[1] else rows.T @ rows).astype(np.float64)
-
-
-def principal_axes(rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """At most ``count`` squared singular values, from the largest down, and their axes in rows."""
-    energies, vectors = np.linalg.eigh(_small_gram(rows))
-    count = min(count, max(1, int(np.count_nonzero(energies > 1e-7 * energies[-1]))))
-    energies, axes = np.maximum(energies[::-1][:count], 0), vectors[:, ::-1][:, :count].T.astype(np.float32)
-    return energies, unit_rows(axes @ rows) if len(rows) <= rows.shape[1] else np.ascontiguousarray(axes)
-
-
-def leading_axes(rows: np.ndarray, count: int) -> np.ndarray:
-    """Nearly the first ``count`` principal axes, by subspace iteration: far quicker when they are few."""
-    axes = np.random.default_rng(0).standard_normal((rows.shape[1], min(count + 4, *rows.shape)), np.float32)
-    for _ in range(4):
-        axes = orthonormal_columns(((rows @ axes).T @ rows).T)
-    loadings = rows @ axes
-    return (axes @ np.linalg.eigh(loadings.T @ loadings)[1][:, ::-1][:, :count]).T.copy()
 
 
 def _nearly_principal_axes(rows: np.ndarray, count: int) -> np.ndarray:
@@ -54,7 +32,7 @@ class SubspaceResidual:
         for members in _members(labels):
             key = members.tobytes()
             if key not in self._spectra:
-                self._spectra[key] = np.linalg.eigvalsh(_small_gram(self._rows[members]))[::-1]
+                self._spectra[key] = np.linalg.eigvalsh(small_gram(self._rows[members]))[::-1]
             spectrum = self._spectra[key][: self._dimensions]
             captured[: len(spectrum)] += spectrum
         return float(np.log(np.maximum(1 - np.cumsum(captured) / len(labels), 0) + 1e-5).mean())

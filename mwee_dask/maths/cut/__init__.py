@@ -1,0 +1,1 @@
+"""From coefficients to labels. Start at `cuts`."""

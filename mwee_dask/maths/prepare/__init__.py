@@ -1,0 +1,1 @@
+"""From a user's rows to the solver's. Start at `preparation`."""

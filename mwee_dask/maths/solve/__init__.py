@@ -1,0 +1,1 @@
+"""The subproblems (22). Start at `solver`."""
