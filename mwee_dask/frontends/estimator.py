@@ -40,7 +40,7 @@ class SubspaceClustering(ClusterMixin, BaseEstimator):
         confidence_: The share of each sample's coefficient weight that lies in its own cluster.
         outlier_score_: The share of each sample that the others leave unexplained.
         coefficients_: Sparse ``[n, n]``; row i expresses sample i.
-        noise_map_: With ``noise_maps=True``, uint8 ``[n, N]``: 255 where the loss set an entry aside.
+        noise_map_: With ``noise_maps=True``, uint8 ``[n, N]``: 255 where an entry was set aside.
         summary_: What was chosen and measured, as in a stored run's attributes.
 
     >>> rng = np.random.default_rng(0)

@@ -87,7 +87,7 @@ TUNING = [
 ]
 RUNNING = [
     option("out", "Where to store the run: a path or a URL.", "RUN"),
-    switch("noise_maps", "Store which entries of each sample the loss set aside."),
+    switch("noise_maps", "Store which entries of each sample were set aside."),
     switch("dry_run", "Print the plan and stop."),
     switch("force", "Replace a different run, once its replacement has finished."),
     switch("json", "Print one JSON summary on standard output."),

@@ -73,8 +73,8 @@ def needs_of(
     layout: Layout, itemsize: int, decode_bytes: int, method: Method, grid: Grid, atoms: int
 ) -> Needs:
     """What the tasks of a job with this many atoms allocate."""
-    noises = method.noises(layout, grid.pilot)
-    widest = max(NoiseModel(name, layout).features for name in [*noises, *noises.values()] if name)
+    noises = {name for pair in method.noises(layout, grid.pilot).items() for name in pair if name}
+    widest = max(NoiseModel(name, layout).features for name in noises)
     raw_row, features = layout.size * itemsize, method.project or widest
     penalty = penalty_of(method)
     working_set = penalty.working_set(atoms, features)
@@ -82,8 +82,9 @@ def needs_of(
     sample = 5 * layout.size + 13 * features + 64 * working_set + (16 * layout.size if method.affine else 0)
     result = 48 * grid.block_rows * min(penalty.stored, working_set // 2 + 1)
     pool_share = 3 * raw_row * (grid.pool * grid.block_rows // grid.samples + 1)
+    fitting = 40 if "whitened" in noises else 5  # That fit works in float64.
     setup = max(
-        grid.pilot * (raw_row + max(raw_row, 5 * layout.size)) + 16 * grid.pilot**2,
+        grid.pilot * (raw_row + max(raw_row, fitting * layout.size)) + 16 * grid.pilot**2,
         min(grid.piece_rows, grid.atoms) * (4 * features) + (pool_share if grid.exemplars else decode_bytes),
         pool_share + decode_bytes,
         grid.pool * 16 * min(features, POOL_FEATURES) + pool_share if grid.exemplars else 0,
