@@ -126,22 +126,31 @@ def choose(
 ) -> tuple[Trial, list[Trial]]:
     """The best trial, and all that were made. ``run`` applies `run_trial` to each of a list.
 
-    ``noises`` are compared under the first loss. The best then has up to two challengers: the
-    refinement that ``noises`` gives for it and, if it leaves heavy tails, a second, robust loss.
+    ``noises`` are compared under the first loss. The best is then challenged by a second, robust loss
+    if it leaves heavy tails, and by the refinements that ``noises`` give.
     """
     trials = run([Trial(noise, losses[0], alpha) for noise in noises], len(noises) * len(losses) > 1)
     best = plain = max(trials, key=lambda trial: trial.score * _FAVOUR.get(trial.noise, 1))
 
-    challengers = [Trial(plain.noise, loss, alpha) for loss in losses[1:] if plain.bulk < _GAUSSIAN_BULK]
-    refinement = noises[plain.noise]
-    # Edges are not linear in the pixels, and would bend subspaces that are.
-    if refinement and (refinement != "edges" or plain.negative < _FEW_NEGATIVE):
-        challengers.append(Trial(refinement, plain.loss, alpha))
-    for trial in run(challengers, True) if challengers else []:
+    # Each challenger, and the trial that it has to improve on.
+    pairs = [(Trial(plain.noise, loss, alpha), plain) for loss in losses[1:] if plain.bulk < _GAUSSIAN_BULK]
+    pairs += [
+        (Trial(refinement, base.loss, alpha), base)
+        for base in trials
+        if (refinement := noises[base.noise]) and _is_worth_trying(refinement, base, plain)
+    ]
+    for trial, (_, base) in zip(run([pair[0] for pair in pairs], True) if pairs else [], pairs, strict=True):
         trials.append(trial)
-        if _robust_loss_wins(trial, plain) if trial.noise == plain.noise else _refines(trial, plain, best):
+        if _robust_loss_wins(trial, base) if trial.noise == base.noise else _refines(trial, base, best):
             best = trial
     return best, trials
+
+
+def _is_worth_trying(refinement: str, base: Trial, winner: Trial) -> bool:
+    if refinement == "ipid-masked":  # Heavy occlusion spoils every plain model, so a near loser counts too.
+        return base.score > 0.7 * winner.score
+    # Edges are not linear in the pixels, and would bend subspaces that are.
+    return base is winner and (refinement != "edges" or base.negative < _FEW_NEGATIVE)
 
 
 def _robust_loss_wins(robust: Trial, plain: Trial) -> bool:

@@ -52,7 +52,7 @@ def choose(driver: Driver, impute: bool) -> None:
     penalty, noises, losses = penalty_of(method), method.noises(job.layout, job.grid.pilot), method.losses()
     alpha = None if penalty.alphas and not (method.alpha or method.lam) else penalty.alpha
     piloted = alpha is None or len(noises) * len(losses) > 1
-    most_trials = len(noises) + len(losses) - 1 + any(noises.values()) if piloted else 0
+    most_trials = len(noises) + len(losses) - 1 + len(set(noises.values()) - {None}) if piloted else 0
     with driver.progress.stage("choose", most_trials) as advance:
         needed = piloted or Preparation.needs_samples(noise_of(method, job.layout), method.project, impute)
         samples = _pilot_samples(job) if needed else np.empty((0, job.layout.size))
