@@ -2,7 +2,7 @@
 
 With the squared loss all samples have the same weights, so a residual's correlations are a few rows of
 that matrix, and no round needs a product with the dictionary. The rounds are those of the general
-solver, so that the result does not depend on whether a worker has room for the matrix.
+solver, so that a worker without room for the matrix gets all but the same result.
 """
 
 import numpy as np
@@ -41,7 +41,6 @@ def lassos_from_gram(
     hessian, work = np.empty((capacity, capacity)), np.empty((capacity + 4, capacity))
     gradient, linear, taken = np.empty(capacity), np.empty(capacity), np.empty((1, capacity + 1), np.int32)
     pulls, offset = np.empty((1, len(gram)), np.float32), np.zeros(1, np.float32)
-    found, scores = np.empty((1, CANDIDATES), np.int32), np.empty((1, CANDIDATES), np.float32)
     for s in range(len(own)):
         target, chosen, z, energy, w = correlations[s], index[s], values[s], misfits[s], 0
         for turn in range(rounds + 1):
@@ -50,7 +49,9 @@ def lassos_from_gram(
             for j in range(w):
                 misfits[s] -= z[j] * (np.float64(target[chosen[j]]) + pulls[0, chosen[j]])
                 gradient[j], taken[0, j] = pulls[0, chosen[j]] - lams[s] * ridge * z[j], chosen[j]
-            found[:], scores[:] = -1, NEARLY * lams[s] if turn else -np.inf
+            # A weak penalty's large working set grows in fewer, larger steps.
+            found = np.full((1, max(CANDIDATES, w // 2)), -1, np.int32)
+            scores = np.full(found.shape, NEARLY * lams[s] if turn else -np.inf, np.float32)
             keep_best(pulls, 0, taken[:, : w + 1].copy(), offset, False, found, scores)
             if turn:
                 within = worst_breach(gradient[:w], z[:w], lams[s], False)[0]
