@@ -8,7 +8,9 @@ from mwee_dask.maths.cut.hierarchy import Hierarchy
 
 #: Nodes that are less typical than the first are suspect. From the second on, they are fully trusted.
 _SUSPECT, TRUSTED = 0.55, 0.9
-_MANY, _LEAST_TYPICAL_CLASS = 0.02, 0.3
+#: Above this share of suspects, groups are examined too.
+_MANY = 0.02
+_LEAST_TYPICAL_CLASS = 0.3
 _COMMON_AXES = 16
 #: An axis is common if this share of the samples take part in it. For Gaussian loadings it is 1/3.
 _TAKING_PART = 0.15
