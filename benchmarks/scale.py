@@ -65,10 +65,14 @@ def hardness(_):
             )
 
 
-def workers(folder):
-    options = ("--memory-limit", "1.5GB")
-    two, one = (run(folder, images(100_000), *options, "--workers", count) for count in (2, 1))
-    print(f"two workers are {one['seconds'] / two['seconds']:.2f} times as fast as one")
+def workers(folder, pairs=5):
+    """One worker and two in turn, since the machine's speed drifts. Exits with status 1 below 1.7."""
+    job, ratios = (folder, images(100_000), "--memory-limit", "1.5GB", "--workers"), []
+    for _ in range(pairs):
+        ratios.append(run(*job, 1)["seconds"] / run(*job, 2)["seconds"])
+    print(f"two workers are {np.median(ratios):.2f} times as fast as one; each pair: {np.round(ratios, 2)}")
+    if np.median(ratios) < 1.7:
+        sys.exit("that is less than 1.7")
 
 
 def modelled(folder, recipe):

@@ -45,7 +45,7 @@ def submit(**given: Any) -> None:
 
         values = overridden(read_job_file(Path(values.pop("input")), submit, generate), values)
     _require(values, "clusters", "out")
-    method, finish, cluster = pick(Method, values), pick(Finish, values), pick(ClusterSettings, values)
+    method, finish, cluster = pick(Method, values), pick(Finish, values), _cluster(values)
     progress = terminal.TerminalProgress(not values.get("no_progress"))
 
     from mwee_dask.job.pipeline import Request
@@ -72,7 +72,7 @@ def predict(run: str, **given: Any) -> None:
     """Assign the samples in INPUT to the clusters of a finished RUN."""
     values = _typed(given)
     _require(values, "out")
-    cluster = pick(ClusterSettings, values)
+    cluster = _cluster(values)
 
     from mwee_dask.job.prediction import prediction, reading_like
     from mwee_dask.storage.result import load
@@ -177,6 +177,16 @@ def _require(values: dict[str, Any], *names: str) -> None:
     for name in names:
         if not values.get(name):
             raise InputError(f"--{name} is required")
+
+
+def _cluster(values: dict[str, Any]) -> ClusterSettings:
+    """Call it before the slow imports, so that local workers do theirs at the same time."""
+    cluster = pick(ClusterSettings, values)
+    if cluster.has_processes and not values.get("dry_run"):
+        from mwee_dask.job.processes import start_method
+
+        start_method()
+    return cluster
 
 
 def _open(values: dict[str, Any]) -> "Input":

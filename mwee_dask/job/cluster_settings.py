@@ -48,3 +48,8 @@ class ClusterSettings:
     def is_running(self) -> bool:
         """Whether the cluster is someone else's to start and stop."""
         return bool(self.scheduler or self.scheduler_file)
+
+    @property
+    def has_processes(self) -> bool:
+        """Whether the workers are processes that we start on this machine."""
+        return bool(self.workers or self.memory_limit) and not self.slurm

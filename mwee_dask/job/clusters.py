@@ -56,9 +56,8 @@ def connect(settings: ClusterSettings) -> Iterator[DaskExecutor]:
             client, jobs = stack.enter_context(slurm_cluster(settings, workers))
             yield DaskExecutor(client, patience=patience, supply=jobs.replenish)
         else:
-            processes = bool(settings.workers or settings.memory_limit)
-            client = stack.enter_context(local_cluster(workers, processes))
-            yield DaskExecutor(client, patience=patience, in_process=not processes, local=True)
+            client = stack.enter_context(local_cluster(workers, settings.has_processes))
+            yield DaskExecutor(client, patience=patience, in_process=not settings.has_processes, local=True)
 
 
 @contextmanager

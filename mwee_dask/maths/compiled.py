@@ -18,3 +18,8 @@ def compiled(function: Function) -> Function:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No writable folder at all: compile in each process.
         return cast(Function, numba.njit(**options)(function))
+
+
+@compiled
+def warm_up() -> None:
+    """The first compiled call in a process also sets Numba up, so it is best made while waiting."""

@@ -41,6 +41,25 @@ def test_a_local_cluster_is_private_and_ready(processes, monkeypatch):
     assert not (processes and psutil.pid_exists(pid))
 
 
+@on_linux
+@pytest.mark.parametrize("temporary", ["tmp", "t" * 120], ids=["usual", "too long for a socket"])
+def test_workers_import_nothing_from_the_current_folder_and_leave_nothing_behind(tmp_path, temporary):
+    assert command("generate", tmp_path / "in.zarr", *GENERATE) == 0
+    (tmp_path / "numba.py").write_text("raise SystemExit('imported from the current folder')")
+    (tmp_path / temporary).mkdir()
+    line = [sys.executable, "-P", "-m", "mwee_dask", "submit", "in.zarr", "--out", "run", "--workers", "2"]
+    # The pipes close only when the workers and their template have ended too.
+    done = subprocess.run(
+        line + OPTIONS,
+        cwd=tmp_path,
+        env=os.environ | {"TMPDIR": str(tmp_path / temporary)},
+        capture_output=True,
+        timeout=120,
+    )
+    assert done.returncode == 0, done.stderr
+    assert not list((tmp_path / temporary).iterdir())
+
+
 #: The command line, with a survey whose tasks multiply matrices for ever.
 ENDLESS = """
 import sys

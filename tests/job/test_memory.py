@@ -7,6 +7,15 @@ import pytest
 from mwee_dask.job.progress import Progress
 from mwee_dask.job.synthetic import Recipe, generate
 
+#: The command line, with workers that load their libraries themselves, as those of a cluster do.
+#: The projection is for these. A fork is charged only for the library pages that it touches.
+STANDING_ALONE = """
+from mwee_dask.job import processes
+processes.start_method = lambda: "spawn"
+from mwee_dask.frontends.cli import main
+main()
+"""
+
 
 @pytest.mark.parametrize(
     ("recipe", "options", "streamed"),
@@ -24,10 +33,16 @@ def test_the_measured_peak_is_within_the_projection(recipe, options, streamed, t
     # Compiling, which happens once after installing, is not part of the projection.
     assert command("submit", tmp_path / "small", *job, "--out", tmp_path / "warm").status == 0
 
-    job = ["submit", tmp_path / "data", *job, "--out", tmp_path / "run", "--workers=1", *options]
-    plan = command(*job, "--dry-run").json
-    output, errors = process("-m", "mwee_dask", *job).communicate(timeout=300)
-    assert output, errors
-    result, projected = json.loads(output), plan["memory"]["projected_peak"]
-    assert plan["dictionary"]["streamed"] == streamed and result["scores"]["accuracy"] > 0.99
-    assert 0.6 * projected < result["peak_memory"]["worker"] <= projected
+    job = ["submit", tmp_path / "data", *job, "--workers=1", *options]
+    plan = command(*job, "--out", tmp_path / "run", "--dry-run").json
+    assert plan["dictionary"]["streamed"] == streamed
+
+    def peak(name, *program):
+        output, errors = process(*program, *job, "--out", tmp_path / name).communicate(timeout=300)
+        assert output, errors
+        assert json.loads(output)["scores"]["accuracy"] > 0.99
+        return json.loads(output)["peak_memory"]["worker"]
+
+    projected = plan["memory"]["projected_peak"]
+    assert 0.6 * projected < peak("alone", "-c", STANDING_ALONE) <= projected
+    assert peak("usual", "-m", "mwee_dask") <= projected

@@ -18,7 +18,7 @@ from distributed.core import Status
 import mwee_dask
 from mwee_dask.job import clusters
 from mwee_dask.job.dask_executor import DaskExecutor
-from tests.job.real_workers import GENERATE, OPTIONS, command, crash, start_worker
+from tests.job.real_workers import GENERATE, OPTIONS, command, crash, listeners, start_worker
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs signals and /proc")
 
@@ -131,10 +131,11 @@ def test_the_only_worker_is_killed_with_its_tasks_and_another_joins(scene, caplo
 
 
 def test_a_killed_worker_of_our_own_cluster_is_restarted(scene, caplog):
+    def is_worker(process):
+        return not process.children() and listeners(process)
+
     def kill_soon():
-        [victim] = [
-            child for child in psutil.Process().children() if "spawn_main" in " ".join(child.cmdline())
-        ]
+        [victim] = [child for child in psutil.Process().children(recursive=True) if is_worker(child)]
         freeze(victim)
         threading.Timer(0.3, victim.kill).start()
 
