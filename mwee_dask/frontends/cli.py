@@ -2,8 +2,8 @@
 
 import atexit
 import errno
-import gc
 import json
+import os
 import signal
 import sys
 from pathlib import Path
@@ -228,9 +228,10 @@ def _run(submission: "Submission", values: dict[str, Any], cluster: ClusterSetti
 
 def main(arguments: list[str] | None = None) -> None:
     """Turn each expected failure into one line and its exit status."""
-    atexit.register(gc.freeze)  # Collecting Numba's and Dask's objects would add a third of a second.
     usual = signal.signal(signal.SIGTERM, _terminate)
-    message, code = "", 0
+    message, code = "", 1
+    if arguments is None:
+        atexit.register(lambda: _leave(code))  # It runs after the handlers of all that is imported later.
     try:
         code = cli.main(arguments, "mwee-dask", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
@@ -253,6 +254,18 @@ def main(arguments: list[str] | None = None) -> None:
     if message:
         click.echo(f"error: {' '.join(line.strip() for line in message.splitlines())}", err=True)
     sys.exit(code)
+
+
+def _leave(code: int) -> None:
+    """End the process without unloading anything.
+
+    OpenBLAS would wait for ever on an abandoned task's product, and Numba and Dask are slow to collect.
+    """
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        os._exit(code)
 
 
 class _Terminated(SystemExit):

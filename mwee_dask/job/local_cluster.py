@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import dask
+import distributed.utils
 import psutil
 from distributed import Client, LocalCluster, Nanny
 from distributed.core import Status
@@ -47,6 +48,8 @@ def local_cluster(workers: list[Worker], processes: bool, **listening: Any) -> I
         stack.enter_context(dask.config.set(_CONFIG, temporary_directory=scratch))
         if processes:
             stack.enter_context(dask.config.set({_START_METHOD: start_method()}))
+            # Dask would choose the template's imports too late, and load pandas here to do so.
+            distributed.utils._forkserver_preload_set = True
             warm_up()
         with undisturbed():
             cluster = LocalCluster(

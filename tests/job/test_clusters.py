@@ -62,14 +62,13 @@ def test_workers_import_nothing_from_the_current_folder_and_leave_nothing_behind
 
 #: The command line, with a survey whose tasks multiply matrices for ever.
 ENDLESS = """
-import sys
 from mwee_dask.frontends.cli import main
 from mwee_dask.job.dask_executor import DaskExecutor
 from tests.job.real_workers import toil
 
 run = DaskExecutor.run
 DaskExecutor.run = lambda self, task, job, items: run(self, toil, job, items)
-main(sys.argv[1:])
+main()
 """
 
 
