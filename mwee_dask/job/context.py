@@ -15,6 +15,7 @@ from mwee_dask.maths.penalties import make_penalty
 from mwee_dask.maths.penalties.base import Penalty
 from mwee_dask.maths.prepare.noise import NoiseModel
 from mwee_dask.maths.solve.dictionary import sketch_size
+from mwee_dask.maths.solve.gram import gram_pays
 from mwee_dask.maths.solve.losses import Loss
 from mwee_dask.storage.records import Folder
 from mwee_dask.storage.source import Samples
@@ -89,8 +90,7 @@ def needs_of(
         pool_share + decode_bytes,
         grid.pool * 16 * min(features, POOL_FEATURES) + pool_share if grid.exemplars else 0,
     )
-    # The Gram matrix pays once a fair share of the atoms' number of samples use it.
-    with_gram = 4 * grid.samples >= atoms and any(
+    with_gram = gram_pays(atoms, features, grid.samples) and any(
         penalty.uses_gram(Loss.named(loss), features) for loss in method.losses()
     )
     return Needs(

@@ -35,8 +35,10 @@ def gather_links(job: Job, item: tuple[range, tuple[float, ...]]) -> tuple[Solve
         atoms.append(solved.take(model.atom_rows[first:last] - rows.start))
         if powers:
             linked += [solved.take(slice(None, None, step)), *atoms[-1:] * (step > 1)]
-    users = Solved.join(linked) if powers else atoms[0]
-    return Solved.join(atoms), [shared_use(users.coefficients, users.own, power) for power in powers]
+    if not powers:
+        return Solved.join(atoms), []
+    users = Solved.join(linked)
+    return Solved.join(atoms), shared_use(users.coefficients, users.own, powers)
 
 
 def sketch_atoms(job: Job, atoms: bytes) -> np.ndarray:

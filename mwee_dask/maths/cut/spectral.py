@@ -25,7 +25,7 @@ def strongest(coefficients: sp.csr_array, count: int) -> sp.csr_array:
     lengths = np.diff(coefficients.indptr)
     if lengths.max(initial=0) <= count:
         return coefficients
-    kept = _strongest_entries(np.abs(coefficients.data), coefficients.indptr, count)
+    kept = np.flatnonzero(_strongest_entries(np.abs(coefficients.data), coefficients.indptr, count))
     indptr = np.append(0, np.cumsum(np.minimum(lengths, count))).astype(coefficients.indptr.dtype)
     return sp.csr_array((coefficients.data[kept], coefficients.indices[kept], indptr), coefficients.shape)
 
@@ -48,17 +48,20 @@ def _strongest_entries(sizes: np.ndarray, indptr: np.ndarray, count: int) -> np.
     return kept
 
 
-def shared_use(coefficients: sp.csr_array, own: np.ndarray, power: float = 1) -> sp.csr_array:
+def shared_use(coefficients: sp.csr_array, own: np.ndarray, powers: tuple[float, ...]) -> list[sp.csr_array]:
     """How much samples use two exemplars together: the largest entries of ``B^T B`` off its diagonal.
 
-    A sample that is an exemplar, its ``own``, counts as using it. The result is added up over groups
-    of samples, and then given to `exemplar_affinity`.
+    B holds the coefficients to each of the powers. A sample that is an exemplar, its ``own``, counts as
+    using it. The results are added up over groups of samples, and then given to `exemplar_affinity`.
     """
-    weights = edge_weights(strongest(coefficients, _SHARED), power)
-    rows = np.flatnonzero(own >= 0)
-    weights = weights + sp.csr_array((np.ones(len(rows), np.float32), (rows, own[rows])), weights.shape)
-    graph = sp.csr_array(weights.T @ weights)
-    return strongest(graph - sp.diags_array(graph.diagonal()), 3 * _PARTNERS)
+    used, rows = strongest(coefficients, _SHARED), np.flatnonzero(own >= 0)
+    selves = sp.csr_array((np.ones(len(rows), np.float32), (rows, own[rows])), used.shape)
+    shares = []
+    for power in powers:
+        weights = edge_weights(used, power) + selves
+        graph = sp.csr_array(weights.T) @ weights
+        shares.append(strongest(graph - sp.diags_array(graph.diagonal()), 3 * _PARTNERS))
+    return shares
 
 
 def exemplar_affinity(shared: sp.csr_array) -> sp.csr_array:

@@ -13,9 +13,7 @@ from mwee_dask.maths.solve.losses import SQUARED, WELSCH, Loss
 from mwee_dask.maths.solve.subproblems import Subproblems
 
 _STEPS = 60
-#: With fewer features, a product with the dictionary is quicker than reading its Gram matrix's rows.
-_GRAM_FEATURES = 200
-#: The most atoms that a sample can use there, and the correlations that are held at once.
+#: The most atoms that a sample can use with the Gram matrix, and the correlations that are held at once.
 _GRAM_SUPPORT, _GRAM_VALUES = 768, 2**21
 
 
@@ -46,7 +44,7 @@ class L1(Penalty):
         return 8 if self._adaptive else 20
 
     def uses_gram(self, loss: Loss, features: int) -> bool:
-        return loss.kind == SQUARED and not self.affine and features >= _GRAM_FEATURES
+        return loss.kind == SQUARED and not self.affine
 
     def shortcut(self, block: Subproblems, dictionary: Dictionary, loss: Loss, rounds: int) -> bool:
         gram = self._gram(block, dictionary, loss)

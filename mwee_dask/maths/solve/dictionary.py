@@ -143,7 +143,8 @@ def keep_best(
 ) -> None:
     """Merge a tile of correlations into each query's sorted list. Ties go to the earlier atom."""
     count, atoms = index.shape[1], tile.shape[1]
-    passed = np.empty(atoms + 1, np.int32)
+    marks, passed = np.zeros(-(-atoms // 8) * 8, np.bool_), np.empty(atoms + 8, np.int32)
+    eights, busy = marks.view(np.uint64), np.empty(atoms // 8 + 1, np.uint32)
     for s in range(len(tile)):
         row, best, which = tile[s], score[s], index[s]
         if not signed:
@@ -154,10 +155,17 @@ def keep_best(
             if first <= atom < first + atoms:
                 row[atom - first] = -np.inf
         bar = _raised_bar(row, best[-1], count)
-        found = 0
+        # Few scores pass, so they are listed without branches, and skipped eight at a time.
         for j in range(atoms):
-            passed[found] = j
-            found += 1 if row[j] > bar else 0
+            marks[j] = row[j] > bar
+        groups = found = np.uint64(0)
+        for j in range(len(eights)):
+            busy[groups] = j
+            groups += np.uint64(eights[j] != 0)
+        for group in busy[:groups]:
+            for k in range(8):
+                passed[found] = at = np.uint32(8 * group + k)
+                found += np.uint64(marks[at])
         for j in passed[:found]:
             value, place = row[j], count - 1
             if value > best[place]:

@@ -7,6 +7,12 @@ import numpy as np
 from mwee_dask.maths.compiled import compiled
 
 _PANEL = 512
+_CACHED_ATOMS = 4096
+
+
+def gram_pays(atoms: int, features: int, samples: int) -> bool:
+    """Enough samples must use it. Among many narrow atoms, products are quicker than reading its rows."""
+    return 4 * samples >= atoms and atoms <= max(_CACHED_ATOMS, 64 * features)
 
 
 class Gram:
@@ -47,13 +53,19 @@ class Gram:
 
     def among(self, chosen: np.ndarray) -> np.ndarray:
         """The float64 Gram matrix of some atoms."""
-        return _gather(self.matrix, chosen)
+        out = np.empty((len(chosen), len(chosen)))
+        gather(self.matrix, chosen, out)
+        return out
 
 
 @compiled
-def _gather(matrix: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    out = np.empty((len(chosen), len(chosen)))
+def gather(matrix: np.ndarray, chosen: np.ndarray, out: np.ndarray) -> None:
+    """Put these rows and columns of a symmetric matrix into the corner of ``out``."""
+    # A bare loop with unsigned indices keeps many of these scattered reads in flight at once.
     for j in range(len(chosen)):
-        for k in range(j + 1):
-            out[j, k] = out[k, j] = matrix[chosen[j], chosen[k]]
-    return out
+        row, columns, to = matrix[chosen[j]], chosen[j:], out[j, j:]
+        for k in range(len(columns)):
+            to[k] = row[np.uint32(columns[k])]
+    for j in range(len(chosen)):
+        for k in range(j):
+            out[j, k] = out[k, j]

@@ -10,6 +10,7 @@ import numpy as np
 from mwee_dask.maths.compiled import compiled
 from mwee_dask.maths.solve.active_set import DAMPING, solve_lasso
 from mwee_dask.maths.solve.dictionary import keep_best
+from mwee_dask.maths.solve.gram import gather
 from mwee_dask.maths.solve.half_quadratic import (
     ADAPTING,
     CANDIDATES,
@@ -38,7 +39,8 @@ def lassos_from_gram(
     """
     own, index, values, lams, violations, misfits = state
     capacity = index.shape[1]
-    hessian, work = np.empty((capacity, capacity)), np.empty((capacity + 4, capacity))
+    # Rows of a round length would all fall into the same few lines of the cache.
+    hessian, work = np.empty((capacity, capacity + 8)), np.empty((capacity + 4, capacity + 8))
     gradient, linear, taken = np.empty(capacity), np.empty(capacity), np.empty((1, capacity + 1), np.int32)
     pulls, offset = np.empty((1, len(gram)), np.float32), np.zeros(1, np.float32)
     for s in range(len(own)):
@@ -64,9 +66,7 @@ def lassos_from_gram(
             for atom in found[0]:
                 if atom >= 0 and w < capacity:
                     chosen[w], z[w], w = atom, 0, w + 1
-            for j in range(w):
-                for k in range(j):
-                    hessian[j, k] = hessian[k, j] = gram[chosen[j], chosen[k]]
+            gather(gram, chosen[:w], hessian)
             ceiling, adapting = lams[s], ADAPTING if adaptive and turn == 0 else 0
             for step in range(adapting + 1):
                 if adapting:

@@ -41,7 +41,8 @@ def solve(
     """Minimise ``loss(target - z @ atoms) + penalty(z)`` for each target, without its ``own`` atom.
 
     A round costs one matrix product with the dictionary, which both tests every live sample's
-    optimality and finds its next candidates. Samples leave the block as they finish.
+    optimality and finds its next candidates. Samples leave the block as they finish. Those left after
+    ``max_rounds`` need not be tested again, and may count as not converged.
     """
     b = len(targets)
     block = Subproblems.start(targets, observed, np.full(b, -1) if own is None else own, loss)
@@ -54,24 +55,24 @@ def solve(
         lam[rows], misfit[rows] = block.lam[done], block.misfit[done]
         entries.append(_largest(rows, block.index[done], block.values[done], penalty.stored))
 
-    rounds = max_rounds + 1 if b and dictionary.size else 0
-    if rounds and penalty.shortcut(block, dictionary, loss, max_rounds):
+    if b and dictionary.size and penalty.shortcut(block, dictionary, loss, max_rounds):
         retire(np.ones(b, bool), block.violation)
-        rounds = 0
-    for turn in range(rounds):
-        found = penalty.candidates(block, dictionary, loss, first=turn == 0)
-        if turn:
-            violations = penalty.violation(block, found)
-            done = (violations <= penalty.tolerance) | (turn == max_rounds)
-            retire(done, violations)
-            if done.all():
-                break
-            if done.any():
-                block, found = block.take(~done), found.take(~done)
-        penalty.admit(block, found)
-        step = max(1, dictionary.fetch_limit // block.index.shape[1])
-        for start in range(0, len(block), step):
-            _minimise(block.take(slice(start, start + step)), dictionary, loss, penalty, turn)
+    elif b and dictionary.size:
+        for turn in range(max_rounds):
+            found = penalty.candidates(block, dictionary, loss, first=turn == 0)
+            if turn:
+                violations = penalty.violation(block, found)
+                retire(done := violations <= penalty.tolerance, violations)
+                if done.all():
+                    break
+                if done.any():
+                    block, found = block.take(~done), found.take(~done)
+            penalty.admit(block, found)
+            step = max(1, dictionary.fetch_limit // block.index.shape[1])
+            for start in range(0, len(block), step):
+                _minimise(block.take(slice(start, start + step)), dictionary, loss, penalty, turn)
+        else:
+            retire(np.ones(len(block), bool), np.full(len(block), np.inf))
     values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
     coefficients = sp.csr_array((values, (rows.astype(np.int32), columns)), shape=(b, dictionary.size))
     return Solution(coefficients, violation, violation <= penalty.tolerance, width, lam, misfit)
