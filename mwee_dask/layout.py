@@ -1,8 +1,11 @@
 """How the features of one sample are arranged."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
+
+#: The shortest side of an image that has regions, and so can be masked or described by its edges.
+LEAST_SIDE = 6
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,8 @@ class Layout:
 
     kind: Literal["flat", "signal", "image", "tracks"]
     shape: tuple[int, ...]
+    #: Flat only because the user did not say, so the samples may be flattened images.
+    assumed: bool = field(default=False, compare=False)
 
     @property
     def size(self) -> int:

@@ -13,6 +13,8 @@ from mwee_dask.layout import Layout
 from mwee_dask.maths.exemplars import POOL_FEATURES
 from mwee_dask.maths.penalties import make_penalty
 from mwee_dask.maths.penalties.base import Penalty
+from mwee_dask.maths.prepare.edges import Edges
+from mwee_dask.maths.prepare.flattened import possible_shapes
 from mwee_dask.maths.prepare.noise import NoiseModel
 from mwee_dask.maths.solve.dictionary import sketch_size
 from mwee_dask.maths.solve.gram import gram_pays
@@ -76,6 +78,10 @@ def needs_of(
     """What the tasks of a job with this many atoms allocate."""
     noises = {name for pair in method.noises(layout, grid.pilot).items() for name in pair if name}
     widest = max(NoiseModel(name, layout).features for name in noises)
+    # The Gram matrix is judged on the features that are sure, and memory on the most that there may be.
+    gram_worthwhile = gram_pays(atoms, method.project or widest, grid.samples)
+    for shape in possible_shapes(layout.size) if method.seeks_images(layout) else ():
+        widest = max(widest, Edges(shape).size)
     raw_row, features = layout.size * itemsize, method.project or widest
     penalty = penalty_of(method)
     working_set = penalty.working_set(atoms, features)
@@ -90,7 +96,7 @@ def needs_of(
         pool_share + decode_bytes,
         grid.pool * 16 * min(features, POOL_FEATURES) + pool_share if grid.exemplars else 0,
     )
-    with_gram = gram_pays(atoms, features, grid.samples) and any(
+    with_gram = gram_worthwhile and any(
         penalty.uses_gram(Loss.named(loss), features) for loss in method.losses()
     )
     return Needs(
@@ -103,6 +109,6 @@ def needs_of(
         working_set=working_set,
         setup=setup + 8 * MB,
         index=200 * atoms,
-        sketches=4 * sketch_size(features) * atoms,
+        sketches=4 * sketch_size(features) * atoms * (method.loss != "squared"),
         gram=(4 * atoms**2 + 40 * MB) * with_gram,
     )

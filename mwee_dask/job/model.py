@@ -20,7 +20,12 @@ from mwee_dask.maths.sketches import sketch
 from mwee_dask.maths.solve.dictionary import Dictionary, HeldDictionary, StreamedDictionary
 from mwee_dask.maths.solve.losses import Loss
 from mwee_dask.storage.atom_files import AtomFiles
-from mwee_dask.storage.records import Folder, as_json, from_json
+from mwee_dask.storage.records import Folder, Record, as_json, from_json
+
+
+def layout_of(record: Record, read_as: Layout) -> Layout:
+    """The images that the pilot found flat samples to be, if it did."""
+    return Layout("image", tuple(record["image"].tolist())) if "image" in record else read_as
 
 
 def noise_of(method: Method, layout: Layout) -> NoiseModel:
@@ -40,7 +45,8 @@ class Model:
         self.method = Method(**from_json(fitted.pop("method")))
         #: What the pilot measured.
         self.trials = from_json(fitted.pop("trials"))
-        self.preparation = Preparation(noise_of(self.method, layout), fitted)
+        self.layout, self.unflattened = layout_of(fitted, layout), fitted.pop("image", None) is not None
+        self.preparation = Preparation(noise_of(self.method, self.layout), fitted)
         self.loss, self.penalty = loss_of(self.method), penalty_of(self.method)
         self.affine = bool(self.method.affine)
         #: The lengths of an atom and of a noise map.

@@ -68,7 +68,7 @@ class Request:
             had, has = ("x".join(map(str, layout.shape)) for layout in (trained.layout, data.layout))
             raise InputError(f"the run's samples have {had} features, and these have {has}")
         model = Model(trained.work, trained.layout)
-        return cls(data, trained.layout, model.method, finish, trained, len(model.atom_rows))
+        return cls(data, model.layout, model.method, finish, trained, len(model.atom_rows))
 
     def grid(self) -> Grid:
         chunk_rows = self.data.direct.chunk_rows if self.data.direct else 1
@@ -142,6 +142,7 @@ def run_surveyed(request: Request, driver: Driver, surveyed: Surveyed) -> Outcom
         )
         | asdict(request.finish),
         "pilot": model.trials,
+        "unflattened": list(model.layout.shape) if model.unflattened else None,
         "dictionary": {"atoms": atoms, "all_open": model.penalty.is_exact(atoms, model.features)},
         "cut": evidence,
         "convergence": {key: counts[key] for key in ("not_converged", "coefficients")},
@@ -156,7 +157,11 @@ def _describe(model: Model, asked: Method) -> str:
     if not model.trials:
         return f"solving with noise {method.noise}, loss {method.loss} and penalty {method.penalty}"
     options = f"--noise {method.noise} --loss {method.loss}"
-    lines = [f"chose {options}" + ("" if asked.lam else f" --alpha {method.alpha:g}")]
+    lines = []
+    if model.unflattened:
+        lines.append(f"the samples are flattened {model.layout}; --layout flat would ignore that")
+        options = f"--layout {'x'.join(map(str, model.layout.shape))} --order C {options}"
+    lines.append(f"chose {options}" + ("" if asked.lam else f" --alpha {method.alpha:g}"))
     for trial in model.trials:
         lines.append(
             f"  {trial['noise']:<12}{trial['loss']:<9}alpha {trial['alpha']:<5g}"

@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from mwee_dask.errors import InputError
-from mwee_dask.layout import Layout
+from mwee_dask.layout import LEAST_SIDE, Layout
 from mwee_dask.limits import MAX_CLUSTERS
 from mwee_dask.maths.penalties import PENALTIES
 
@@ -21,8 +21,8 @@ METHODS: dict[str, dict[str, Any]] = {
 }
 #: ``auto`` for tracks. Exact sparse solutions connect a rigid body too thinly.
 _FOR_TRACKS = {"penalty": "ridge", "loss": "squared", "alpha": 1000.0}
-#: The noise models that only images have, and the shortest side that they need.
-_FOR_IMAGES, _LEAST_SIDE = ("edges", "ipid-masked"), 6
+#: The noise models that only images have.
+_FOR_IMAGES = ("edges", "ipid-masked")
 
 CHOICES: dict[str, tuple[str, ...]] = {
     "method": ("auto", *METHODS),
@@ -57,7 +57,7 @@ def flag(name: str) -> str:
 
 
 def _has_regions(layout: Layout) -> bool:
-    return layout.kind == "image" and min(layout.shape[:2]) >= _LEAST_SIDE
+    return layout.kind == "image" and min(layout.shape[:2]) >= LEAST_SIDE
 
 
 class _Checked:
@@ -125,7 +125,7 @@ class Method(_Checked):
             raise InputError(f"--noise {method.noise} scales each sample by itself, which --affine forbids")
         if method.noise in _FOR_IMAGES and not _has_regions(layout):
             raise InputError(
-                f"--noise {method.noise} needs images of at least {_LEAST_SIDE}x{_LEAST_SIDE}, "
+                f"--noise {method.noise} needs images of at least {LEAST_SIDE}x{LEAST_SIDE}, "
                 f"and the layout is {layout}"
             )
         if method.project and method.project > layout.size:
@@ -133,6 +133,10 @@ class Method(_Checked):
         if method.width_rule == "fixed" and not method.kernel_width:
             raise InputError("--width-rule fixed needs --kernel-width")
         return method
+
+    def seeks_images(self, layout: Layout) -> bool:
+        """Whether the pilot asks if the samples are flattened images."""
+        return layout.assumed and self.noise == "auto" and not self.affine
 
     def noises(self, layout: Layout, pilot: int) -> dict[str, str | None]:
         """The noise models that a pilot of this many samples compares, each with its refinement."""

@@ -40,6 +40,8 @@ class StoredJob:
             identity["trained"] = request.trained.work.location.rpartition("/")[2]
         else:
             identity |= _options(request.method)
+            if layout.kind == "flat" and request.method.noise == "auto":
+                identity["layout"] = _UNSET if layout.assumed else "flat"
         read = {name: value for name, value in _options(reading).items() if name not in _HARMLESS}
         return cls(uuid.uuid4().hex[:12], identity, data.stamp(), read, request.grid())
 
@@ -51,12 +53,16 @@ class StoredJob:
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
 
+    def identity_beside(self, other: Self) -> dict[str, Any]:
+        """A job stored without a "layout" kept its samples flat whether or not it was told to."""
+        return {key: value for key, value in other.identity.items() if key == "layout"} | self.identity
+
     def has_same_files(self, other: Self) -> bool:
         return (self.stamp, self.reading) == (other.stamp, other.reading)
 
     def changes_to(self, other: Self) -> list[str]:
         """What differs, in the user's words."""
-        old, new = self.identity | self.reading, other.identity | other.reading
+        old, new = self.identity_beside(other) | self.reading, other.identity | other.reading
         if old.get("trained") != new.get("trained"):
             if "trained" in old and "trained" in new:
                 return ["its samples were assigned to another clustering"]

@@ -65,7 +65,7 @@ class Submission:
         asked, jobs = self._asked, StoredJob.all_in(self.run.attributes_for_writing())
         surveyed = [job for job in jobs if job.fingerprint]
         for job in reversed(surveyed + [job for job in jobs if job.has_same_files(asked)]):
-            if job.identity == asked.identity:
+            if job.identity_beside(asked) == asked.identity:
                 return job
         if surveyed and not self.force:
             raise self._different(surveyed[-1].changes_to(asked))

@@ -16,6 +16,8 @@ from mwee_dask.maths.solve.solver import solve
 #: The median number of neighbours that a good strength gives. Fewer leave a cluster in pieces;
 #: more reach into other clusters, and cost time.
 NEIGHBOURS = (7, 20)
+#: How often `choose` calls for trials.
+ROUNDS = 2
 _GAUGED = 96
 _LINKS = 4
 _GAUSSIAN_BULK, _MILD_BULK = 0.985, 0.9
@@ -139,7 +141,7 @@ def choose(
         for base in trials
         if (refinement := noises[base.noise]) and _is_worth_trying(refinement, base, plain)
     ]
-    for trial, (_, base) in zip(run([pair[0] for pair in pairs], True) if pairs else [], pairs, strict=True):
+    for trial, (_, base) in zip(run([pair[0] for pair in pairs], True), pairs, strict=True):
         trials.append(trial)
         if _robust_loss_wins(trial, base) if trial.noise == base.noise else _refines(trial, base, best):
             best = trial

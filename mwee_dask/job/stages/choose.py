@@ -5,11 +5,12 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from mwee_dask.job.context import Job, penalty_of
-from mwee_dask.job.model import loss_of, noise_of
+from mwee_dask.job.model import layout_of, loss_of, noise_of
 from mwee_dask.job.settings import Method
 from mwee_dask.job.stages.driver import Driver
 from mwee_dask.maths import pilot
 from mwee_dask.maths.prepare.copies import originals, signatures
+from mwee_dask.maths.prepare.flattened import image_shape
 from mwee_dask.maths.prepare.preparation import Preparation
 from mwee_dask.storage.records import as_json
 
@@ -28,11 +29,9 @@ def _pilot_samples(job: Job) -> np.ndarray:
 
 def try_choice(job: Job, item: tuple[pilot.Trial, bool]) -> pilot.Trial:
     trial, measure = item
-    method = _pinned(job.method, trial)
-    samples = job.work.get("pilot")["samples"]
-    targets = Preparation.fit(samples, noise_of(method, job.layout), method.project, impute=False).apply(
-        samples
-    )
+    method, stored = _pinned(job.method, trial), job.work.get("pilot")
+    noise, samples = noise_of(method, layout_of(stored, job.layout)), stored.pop("samples")
+    targets = Preparation.fit(samples, noise, method.project, impute=False).apply(samples)
     del samples
     kept = np.flatnonzero(targets.fit_for_atoms())
     kept = kept[originals(signatures(targets.rows, bool(method.affine))[kept])]
@@ -49,26 +48,28 @@ def choose(driver: Driver, impute: bool) -> None:
     job, method = driver.job, driver.job.method
     if job.work.find("choices"):
         return
-    penalty, noises, losses = penalty_of(method), method.noises(job.layout, job.grid.pilot), method.losses()
+    penalty, losses = penalty_of(method), method.losses()
     alpha = None if penalty.alphas and not (method.alpha or method.lam) else penalty.alpha
-    piloted = alpha is None or len(noises) * len(losses) > 1
-    most_trials = len(noises) + len(losses) - 1 + len(set(noises.values()) - {None}) if piloted else 0
-    with driver.progress.stage("choose", most_trials) as advance:
+    piloted = alpha is None or method.noise == "auto" or len(losses) > 1
+    with driver.progress.stage("choose", pilot.ROUNDS * piloted) as advance:
         needed = piloted or Preparation.needs_samples(noise_of(method, job.layout), method.project, impute)
         samples = _pilot_samples(job) if needed else np.empty((0, job.layout.size))
-        best = pilot.Trial(method.noise, method.loss, alpha)
+        shape = image_shape(samples) if method.seeks_images(job.layout) else None
+        found = {"image": np.array(shape)} if shape else {}
+        layout, best = layout_of(found, job.layout), pilot.Trial(method.noise, method.loss, alpha)
         trials: list[pilot.Trial] = []
 
         def run(made: list[pilot.Trial], measure: bool) -> list[pilot.Trial]:
-            return driver.map(try_choice, [(trial, measure) for trial in made], advance)
+            results = driver.map(try_choice, [(trial, measure) for trial in made])
+            advance(1)
+            return results
 
         if piloted:
-            job.work.put("pilot", samples=samples)
-            best, trials = pilot.choose(noises, losses, alpha, run)
-            advance(most_trials - len(trials))
+            job.work.put("pilot", samples=samples, **found)
+            best, trials = pilot.choose(method.noises(layout, job.grid.pilot), losses, alpha, run)
         method = _pinned(method, best)
-        fitted = Preparation.fit(samples, noise_of(method, job.layout), method.project, impute).fitted
+        found |= Preparation.fit(samples, noise_of(method, layout), method.project, impute).fitted
         job.work.put(
-            "choices", method=as_json(asdict(method)), trials=as_json(list(map(vars, trials))), **fitted
+            "choices", method=as_json(asdict(method)), trials=as_json(list(map(vars, trials))), **found
         )
         job.work.remove("pilot.npz")

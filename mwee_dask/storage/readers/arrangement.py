@@ -93,7 +93,7 @@ def arrange(
     if options.layout == "signal" or (options.layout is None and len(sample_axes) > 1):
         return Arrangement(sample_axes, rest, Layout("signal", (size,)))
     if options.layout == "flat" or len(rest) == 1:
-        return Arrangement(sample_axes, rest, Layout("flat", (size,)))
+        return Arrangement(sample_axes, rest, Layout("flat", (size,), assumed=options.layout is None))
     rest = _upright(rest, dims)
     sides = tuple(shape[axis] for axis in rest)
     if len(sides) > 3:
