@@ -49,10 +49,15 @@ class Trial:
 
 
 def run_trial(
-    trial: Trial, targets: Prepared, loss: Loss, penalty: Penalty, batch: int, measure: bool
+    trial: Trial,
+    targets: Prepared,
+    atoms: np.ndarray,
+    loss: Loss,
+    penalty: Penalty,
+    batch: int,
+    measure: bool,
 ) -> Trial:
     """Gauge the trial's strength if it is open and, with ``measure``, describe the graph that it gives."""
-    atoms = targets.rows
     dictionary = HeldDictionary(atoms, with_gram=True)
 
     def coefficients(rows: np.ndarray, alpha: float, rounds: int) -> sp.csr_array:
@@ -74,7 +79,7 @@ def run_trial(
     if not measure:
         return trial
     graph = coefficients(everyone, trial.alpha or penalty.alpha, 1)
-    residuals = np.abs(atoms[some] - graph[some] @ atoms)
+    residuals = np.abs(targets.rows[some] - graph[some] @ atoms)
     if targets.observed is not None:
         residuals[~targets.observed[some]] = np.nan
     bulk = 1.4826 * np.nanmedian(residuals, axis=1) / np.sqrt(np.nanmean(residuals**2, axis=1) + 1e-30)

@@ -31,7 +31,8 @@ def try_choice(job: Job, item: tuple[pilot.Trial, bool]) -> pilot.Trial:
     trial, measure = item
     method, stored = _pinned(job.method, trial), job.work.get("pilot")
     noise, samples = noise_of(method, layout_of(stored, job.layout)), stored.pop("samples")
-    targets = Preparation.fit(samples, noise, method.project, impute=False).apply(samples)
+    preparation = Preparation.fit(samples, noise, method.project, bool(stored["impute"]))
+    targets = preparation.apply(samples)
     del samples
     kept = np.flatnonzero(targets.fit_for_atoms())
     kept = kept[originals(signatures(targets.rows, bool(method.affine))[kept])]
@@ -40,7 +41,8 @@ def try_choice(job: Job, item: tuple[pilot.Trial, bool]) -> pilot.Trial:
     if len(kept) < len(targets.rows):
         targets = targets.take(kept)
     batch = max(32, job.batching.batch // 4) if job.batching.fetch_limit else job.batching.batch
-    return pilot.run_trial(trial, targets, loss_of(method), penalty_of(method), batch, measure)
+    atoms = preparation.atoms(targets)
+    return pilot.run_trial(trial, targets, atoms, loss_of(method), penalty_of(method), batch, measure)
 
 
 def choose(driver: Driver, impute: bool) -> None:
@@ -65,7 +67,7 @@ def choose(driver: Driver, impute: bool) -> None:
             return results
 
         if piloted:
-            job.work.put("pilot", samples=samples, **found)
+            job.work.put("pilot", samples=samples, impute=impute, **found)
             best, trials = pilot.choose(method.noises(layout, job.grid.pilot), losses, alpha, run)
         method = _pinned(method, best)
         found |= Preparation.fit(samples, noise_of(method, layout), method.project, impute).fitted
