@@ -63,9 +63,10 @@ def _variations(samples: np.ndarray) -> np.ndarray:
 
 
 def _pairs(rows: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each two features ``step`` apart: their product, and their mean energy."""
-    energies = np.square(rows).sum(axis=0)
-    return (rows[:, :-step] * rows[:, step:]).sum(axis=0), (energies[:-step] + energies[step:]) / 2 + 1e-30
+    """For each two features ``step`` apart: their product, and their mean energy where neither is missing."""
+    a, b = rows[:, :-step], rows[:, step:]
+    products = a * b
+    return products.sum(axis=0), (a * a + b * b).sum(axis=0, where=products != 0) / 2 + 1e-30
 
 
 def _has_channels(rows: np.ndarray) -> bool:
