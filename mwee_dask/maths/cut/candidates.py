@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
+from mwee_dask.maths.cut.exchanges import exchanged
 from mwee_dask.maths.cut.hierarchy import Hierarchy
 from mwee_dask.maths.cut.kmeans import kmeans
 from mwee_dask.maths.cut.partitions import Quality, polish
@@ -19,13 +20,11 @@ POWERS = (0.5, 1.5)
 #: The sharp graph to this power is its skeleton, which follows a long, thin cluster through its gaps.
 _SKELETON = 3
 _EXTRA_VECTORS = (0, 3, 8)
-#: A candidate's score is its subspace residual plus these multiples of two measures of the graph.
-#: More weight on the modularity would split large classes to even out the sizes.
-_MODULARITY, _LOG_LEAK = -2.0, 0.06
-#: No residual makes up for a graph score that is worse by this much.
-_HOPELESS = 0.5
-#: Both measures lean towards the round, even clusters of k-means, so a near tie goes to the linkage.
-_LINKAGE_FAVOUR = 0.005
+#: A candidate's score is its subspace residual plus this multiple of the log of the skeleton's mixing.
+#: Mixing below the floor counts for little: there, a thin class parts as readily as two classes do.
+_LOG_MIXING, _MIXING_FLOOR = 0.1, 0.02
+#: A refit moves single samples, which the skeleton hardly feels. So the soft graph counts there too.
+_SOFT_MIXING = 1.6
 
 
 @dataclass(frozen=True)
@@ -83,8 +82,7 @@ def best_cut(
 
     def graph_score(labels: np.ndarray) -> float:
         lacking = clusters - len(np.unique(labels))
-        leak = np.log(Quality(skeleton, labels).leaks.mean() + 0.003)
-        return _MODULARITY * Quality(graphs[0], labels).modularity + _LOG_LEAK * leak + 100 * abs(lacking)
+        return _LOG_MIXING * np.log(Quality(skeleton, labels).mixing + _MIXING_FLOOR) + 100 * abs(lacking)
 
     found: dict[str, np.ndarray] = {}
     spectra = []
@@ -100,23 +98,25 @@ def best_cut(
             if Quality(graphs[1], labels).leaks.max() < 0.25 * gap + 1e-6:
                 return Choice(name, labels, Subspaces.fit(sketches, labels[probe]), False, spectra[0], {})
 
-    residual, scores = (
-        SubspaceResidual(sketches, clusters),
-        {name: graph_score(found[name]) for name in found},
-    )
-    bar = min(scores.values()) + _HOPELESS
-    scores = {name: score + residual(found[name][probe]) for name, score in scores.items() if score <= bar}
-    for name in scores:
-        scores[name] -= _LINKAGE_FAVOUR * name.startswith("average linkage")
-    name = plain = min(scores, key=scores.__getitem__)
+    residual = SubspaceResidual(sketches, clusters)
+
+    def score(labels: np.ndarray) -> float:
+        return graph_score(labels) + residual(labels[probe])
+
+    scores = {name: score(labels) for name, labels in found.items()}
+    name = min(scores, key=scores.__getitem__)
+    labels = exchanged([graphs[1], skeleton], found[name], score)
+    name = plain = name if labels is found[name] else f"{name}, mended"
+    scores[name] = score(labels)
 
     # Subspaces that intersect mix their links, yet fit their own samples far better than the others.
-    # The graph always prefers its own labels, so here its score counts for less, unless the links
+    # The graph always prefers its own labels, so here it counts for less, unless the links
     # came from a robust loss: the subspaces are fitted by least squares.
     def refit_score(labels: np.ndarray) -> float:
-        return (1 if robust else 0.1) * graph_score(labels) + residual(labels[probe])
+        on_graphs = graph_score(labels) + _SOFT_MIXING * Quality(graphs[0], labels).mixing
+        return (1 if robust else 0.1) * on_graphs + residual(labels[probe])
 
-    labels = polish(graphs[0], found[name])
+    labels = polish(graphs[0], labels)
     moved, subspaces = refit(sketches, labels[probe])
     for _ in range(8):
         tried = labels.copy()
@@ -128,5 +128,5 @@ def best_cut(
         if gain < 0.002:
             break
         moved, subspaces = refit(sketches, labels[probe])
-    scores = {key: round(float(score), 4) for key, score in sorted(scores.items(), key=lambda item: item[1])}
+    scores = {key: round(float(value), 4) for key, value in sorted(scores.items(), key=lambda item: item[1])}
     return Choice(name, labels, subspaces, name != plain, spectra[0], scores)

@@ -11,7 +11,7 @@ from mwee_dask.maths.cut.candidates import Choice, best_cut, spectral_labels
 from mwee_dask.maths.cut.cluster_count import clusters_within
 from mwee_dask.maths.cut.hierarchy import components
 from mwee_dask.maths.cut.outliers import TRUSTED, find_suspects, typicality
-from mwee_dask.maths.cut.partitions import closeness, spread
+from mwee_dask.maths.cut.partitions import Quality, pair_closeness, spread
 from mwee_dask.maths.cut.spectral import embed
 from mwee_dask.maths.cut.subspaces import Subspaces, refit
 
@@ -105,7 +105,8 @@ def guarded_cut(
     if suspects.sum() >= min(8, size / clusters / 4):
         # If they are a class after all, a cut without them has to split another class in two.
         whole = cut_among(np.arange(size))
-        if closeness(graph, choice.labels) > 1.5 * closeness(whole[2], whole[1].labels) + 0.05:
+        (close, leak), usual = _signs_of_a_split(graph, choice), _signs_of_a_split(whole[2], whole[1])
+        if close > 1.5 * usual[0] + 0.05 or leak > 1.15 * usual[1] + 0.05:
             nodes, choice, _ = whole
 
     labels, settled = np.full(size, -1), np.zeros(size, bool)
@@ -118,6 +119,12 @@ def guarded_cut(
     evidence |= {"scores": choice.scores} if choice.scores else {}
     evidence["eigenvalues"] = choice.eigenvalues.tolist()
     return Cut(labels, settled, trust, choice.subspaces, choice.refitted, evidence)
+
+
+def _signs_of_a_split(graph: sp.csr_array, choice: Choice) -> tuple[float, float]:
+    """Relative to chance: the most weight between two clusters, and the most that leaves one."""
+    quality, pairs = Quality(graph, choice.labels), pair_closeness(graph, choice.labels)
+    return pairs.data.max(initial=0), (quality.leaks / np.maximum(1 - quality.shares, 1e-9)).max()
 
 
 def _connect(

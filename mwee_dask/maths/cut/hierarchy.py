@@ -1,5 +1,7 @@
 """Average linkage on a sparse graph."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -48,6 +50,12 @@ class Hierarchy:
         """Labels for this many groups, or for the graph's components if there are more."""
         count = self._size - clusters
         return components(self._size, self._a[:count], self._b[:count])
+
+    def loosest(self, count: int) -> Iterator[np.ndarray]:
+        """For each of the last merges, a mask of the smaller of the two groups that it joined."""
+        for merge in range(len(self._a))[::-1][:count]:
+            groups = self.cut(self._size - merge)
+            yield min((groups == groups[ends[merge]] for ends in (self._a, self._b)), key=np.count_nonzero)
 
 
 @compiled

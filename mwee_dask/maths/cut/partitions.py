@@ -1,5 +1,7 @@
 """Partitions of a graph: polishing them, completing them and measuring them."""
 
+import math
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -29,11 +31,10 @@ def polish(graph: sp.csr_array, labels: np.ndarray) -> np.ndarray:
     """Move each node to the cluster that it is linked to most beyond chance, unless one would empty."""
     clusters, degrees = labels.max() + 1, graph.sum(axis=1)
     for _ in range(4):
-        tally, volumes = votes(graph, labels, clusters), np.bincount(labels, degrees, clusters)
+        tally, quality = votes(graph, labels, clusters), Quality(graph, labels)
         rows = np.repeat(np.arange(len(labels)), np.diff(tally.indptr))
-        tally.data -= degrees[rows] * volumes[tally.indices] / volumes.sum() - 1e-3 * (
-            tally.indices == labels[rows]
-        )
+        expected = quality.resolution * degrees[rows] * quality.shares[tally.indices]
+        tally.data -= expected - 1e-3 * (tally.indices == labels[rows])
         moved = np.where(np.diff(tally.indptr) > 0, winners(tally), labels)
         if np.array_equal(moved, labels) or not np.bincount(moved, minlength=clusters).all():
             break
@@ -61,7 +62,21 @@ class Quality:
         volumes = np.maximum(np.bincount(labels, graph.sum(axis=1)), 1e-20)
         #: The share of each cluster's weight that leaves it.
         self.leaks = np.bincount(labels, leaving) / volumes
-        self.modularity = float(1 - leaving.sum() / volumes.sum() - np.square(volumes / volumes.sum()).sum())
+        #: Each cluster's share of all weight.
+        self.shares = volumes / volumes.sum()
+        self._crossing = float(self.leaks @ self.shares)
+        #: The weight between clusters over what chance would put there. Unlike the modularity, it does
+        #: not prefer clusters of equal size.
+        self.mixing = self._crossing / max(1 - float(self.shares @ self.shares), 1e-9)
+
+    @property
+    def resolution(self) -> float:
+        """The weight on chance that makes a node's best cluster its likeliest (Newman, 2016).
+
+        With the full weight, a cluster that holds most of the graph would lose its own nodes.
+        """
+        within, between = (1 - self._crossing) / float(self.shares @ self.shares), max(self.mixing, 1e-3)
+        return min(1, (within - between) / math.log(within / between)) if within > between else 1
 
 
 @compiled
@@ -74,10 +89,10 @@ def _leaving(indptr: np.ndarray, indices: np.ndarray, weights: np.ndarray, label
     return leaving
 
 
-def closeness(graph: sp.csr_array, labels: np.ndarray) -> float:
-    """The largest weight between two clusters, relative to chance. It is high if a class was split."""
+def pair_closeness(graph: sp.csr_array, labels: np.ndarray) -> sp.coo_array:
+    """The weight between each two clusters, relative to chance. It is high for the parts of one class."""
     clusters = labels.max() + 1
     pairs = sp.coo_array(votes(sp.csr_array(votes(graph, labels, clusters).T), labels, clusters))
     volumes = pairs.sum(axis=1)
-    ratios = pairs.data * volumes.sum() / np.maximum(volumes[pairs.row] * volumes[pairs.col], 1e-30)
-    return float(ratios[pairs.row != pairs.col].max(initial=0))
+    pairs.data *= volumes.sum() / np.maximum(volumes[pairs.row] * volumes[pairs.col], 1e-30)
+    return sp.triu(pairs, 1)
