@@ -16,7 +16,7 @@ from sklearn.cluster import KMeans, SpectralClustering
 from sklearn.metrics import roc_auc_score
 
 from benchmarks import scale
-from benchmarks.datasets import DEFAULT_FOLDER, Data, subspaces
+from benchmarks.datasets import DEFAULT_FOLDER, Data, subspaces, thinned, with_spikes
 from mwee_dask import SubspaceClustering
 from mwee_dask.maths.scores import scores
 
@@ -133,6 +133,37 @@ def generated(_):
                 yield f"{name} (`ssc`: {best:.1f})", ours, best - 1
 
 
+def flattened(data):
+    for name, (images, truth), floor in (
+        ("Yale B, 38 subjects, 32x32", data.yale(38, "32x32"), 98),
+        ("COIL-20", data.images("coil20"), 80),
+    ):
+        yield f"{name}, as flat rows", mean_accuracy((images.reshape(len(images), -1), truth)), floor
+
+
+def unequal(data):
+    """The draws are others than those that the cut was tuned on."""
+    for name, (samples, truth), sizes, floor in (
+        ("Generated subspaces", subspaces(100, 5, 5, 1500, 0.2), (1500, 300, 100, 40, 20), 99),
+        ("MNIST scattering", data.scattering(), (2000, 1000, 500, 300, 200, 100), 85),
+        ("MNIST pixels", data.images("mnist"), (1500, 700, 300, 200, 100), 85),
+        ("Yale B at 48x42", data.yale(38, "48x42"), (64, 64, 64, 64, 32, 32, 16, 16, 12, 12), 85),
+    ):
+        found = [accuracy(*thinned(samples, truth, sizes, draw)) for draw in range(500, 510)]
+        yield f"{name}, classes of {sizes[0]:,} down to {sizes[-1]}; 10 draws", np.mean(found), floor
+
+
+def spikes(data):
+    for name, (samples, truth), share, size, floor in (
+        ("Generated subspaces", subspaces(100, 5, 5, 200, 0.1), 0.2, 10, 99),
+        ("MNIST scattering, first 5,000", data.scattering(5000), 0.05, 30, 85),
+        ("Salinas-A", data.salinas(), 0.01, 30, 80),
+    ):
+        spoiled, name = (with_spikes(samples, share, size), truth), f"{name}, {share:.0%} spikes of {size}"
+        yield name, mean_accuracy(spoiled), floor
+        yield f"{name}, `--no-despike`", mean_accuracy(spoiled, despike=False), 0
+
+
 def counts(data):
     for subjects in (5, 10, 20, 38):
         images = data.yale(subjects)[0]
@@ -188,6 +219,9 @@ GROUPS = (
     digits,
     spectra,
     generated,
+    flattened,
+    unequal,
+    spikes,
     counts,
     outliers,
     motion,

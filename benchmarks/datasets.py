@@ -110,3 +110,18 @@ def subspaces(features, dimension, clusters, each, noise, heavy=False, shared=0,
     samples = np.vstack(parts)
     errors = rng.standard_t(2, samples.shape) if heavy else rng.normal(size=samples.shape)
     return samples + noise / np.sqrt(features) * errors, np.repeat(np.arange(clusters), each)
+
+
+def with_spikes(samples, share, size, seed=0):
+    """This share of the entries get an error of up to ``size`` times the features' mean deviation."""
+    rng = np.random.default_rng(seed)
+    errors = size * samples.std(axis=0, dtype=np.float64).mean() * rng.uniform(-1, 1, samples.shape)
+    return samples + errors * (rng.random(samples.shape) < share)
+
+
+def thinned(samples, labels, sizes, seed=0):
+    """Classes of these sizes, drawn at random."""
+    rng = np.random.default_rng(seed)
+    classes = zip(rng.permutation(np.unique(labels)), sizes, strict=False)
+    kept = np.sort(np.concatenate([rng.permutation(np.flatnonzero(labels == k))[:n] for k, n in classes]))
+    return samples[kept], labels[kept]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.datasets import DEFAULT_FOLDER, Data, subspaces
+from benchmarks.datasets import DEFAULT_FOLDER, Data, subspaces, thinned
 from mwee_dask import SubspaceClustering
 from mwee_dask.job.synthetic import Recipe
 from mwee_dask.maths.scores import scores
@@ -61,10 +61,29 @@ def test_interrupted_tracks():
     assert accuracy(truth, SubspaceClustering(2, layout="tracks").fit_predict(tracks)) > 0.97
 
 
+@pytest.mark.parametrize("sizes", [(900, 60), (800, 100, 100, 100), (1000, 200, 80, 40, 20)])
+@pytest.mark.parametrize("dictionary", ["full", 600])
+def test_a_large_class_is_not_split_nor_small_ones_joined(sizes, dictionary):
+    samples, truth = thinned(*subspaces(60, 4, len(sizes), sizes[0], 0.15), sizes)
+    assert accuracy(truth, SubspaceClustering(len(sizes), dictionary=dictionary).fit_predict(samples)) > 0.99
+
+
+def test_a_third_of_the_samples_may_be_noise():
+    samples, truth = subspaces(100, 5, 5, 200, 0.1)
+    samples = np.vstack([samples, np.random.default_rng(1).normal(size=(500, 100))])
+    assert accuracy(truth, SubspaceClustering(5).fit_predict(samples)[:1000]) == 1
+
+
+def test_a_quarter_of_narrow_samples_may_be_missing():
+    samples, truth = Recipe(1000, "64", 20, 6).draw(1000)
+    samples = np.where(np.random.default_rng(0).random(samples.shape) < 0.25, np.nan, samples)
+    assert accuracy(truth, SubspaceClustering(20).fit_predict(samples)) > 0.95
+
+
 def test_the_pilots_choices_can_be_pinned():
     images, truth = Recipe(300, "24x20", 4, 4, occlusion=0.1).draw(300)
     chosen = SubspaceClustering(4).fit(images)
-    settings = {key: chosen.summary_["settings"][key] for key in ("noise", "loss", "alpha")}
+    settings = {key: chosen.summary_["settings"][key] for key in ("noise", "loss", "alpha", "despike")}
     pinned = SubspaceClustering(4, **settings).fit(images)
     assert settings["noise"].startswith("ipid") and accuracy(truth, chosen.labels_) > 0.97
     assert chosen.summary_["pilot"] and not pinned.summary_["pilot"]
@@ -79,7 +98,7 @@ def test_an_occluder_far_stronger_than_the_filtered_signal_gets_the_robust_loss(
 def test_gross_errors_get_the_robust_loss_and_show_in_the_noise_map():
     samples, truth = subspaces(200, 4, 3, 60, 0.1)
     struck = np.random.default_rng(0).random(samples.shape) < 0.05
-    model = SubspaceClustering(3, noise_maps=True).fit(samples + struck)
+    model = SubspaceClustering(3, despike=False, noise_maps=True).fit(samples + struck)
     assert model.summary_["settings"]["loss"] == "welsch" and accuracy(truth, model.labels_) == 1
     assert roc_auc_score(struck.ravel(), model.noise_map_.ravel()) > 0.95
 

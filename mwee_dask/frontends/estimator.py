@@ -62,6 +62,7 @@ class SubspaceClustering(ClusterMixin, BaseEstimator):
         order: str | None = None,
         missing_chunks: str | None = None,
         loss: str = "auto",
+        despike: bool | None = None,
         penalty: str | None = None,
         alpha: float | None = None,
         lam: float | None = None,
@@ -91,6 +92,7 @@ class SubspaceClustering(ClusterMixin, BaseEstimator):
         self.order = order
         self.missing_chunks = missing_chunks
         self.loss = loss
+        self.despike = despike
         self.penalty = penalty
         self.alpha = alpha
         self.lam = lam

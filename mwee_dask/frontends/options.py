@@ -69,6 +69,7 @@ READING = [
 ]
 TUNING = [
     option("loss", "auto chooses between welsch and squared for MWEE-S."),
+    option("despike", "Replace spikes. --noise auto finds if that helps.", names="--despike/--no-despike"),
     option("penalty", "Replaces the method's penalty."),
     option("alpha", "The penalty's strength, free of scale: larger is weaker."),
     option("lam", "Lambda itself, the same for all samples. Overrides --alpha."),

@@ -86,7 +86,7 @@ def needs_of(
     penalty = penalty_of(method)
     working_set = penalty.working_set(atoms, features)
     # The prepared rows, the weighted residuals, both again as finished samples leave, and a mask.
-    sample = 5 * layout.size + 13 * features + 64 * working_set + (16 * layout.size if method.affine else 0)
+    sample = 5 * layout.size + 13 * features + 64 * working_set
     result = 48 * grid.block_rows * min(penalty.stored, working_set // 2 + 1)
     pool_share = 3 * raw_row * (grid.pool * grid.block_rows // grid.samples + 1)
     fitting = 40 if "whitened" in noises else 5  # That fit works in float64.

@@ -2,7 +2,6 @@
 
 import hashlib
 import threading
-from dataclasses import asdict
 from functools import cached_property
 
 import numpy as np
@@ -20,7 +19,7 @@ from mwee_dask.maths.sketches import sketch
 from mwee_dask.maths.solve.dictionary import Dictionary, HeldDictionary, StreamedDictionary
 from mwee_dask.maths.solve.losses import Loss
 from mwee_dask.storage.atom_files import AtomFiles
-from mwee_dask.storage.records import Folder, Record, as_json, from_json
+from mwee_dask.storage.records import Folder, Record, from_json
 
 
 def layout_of(record: Record, read_as: Layout) -> Layout:
@@ -42,7 +41,9 @@ class Model:
     def __init__(self, folder: Folder, layout: Layout) -> None:
         self._folder, self._held = folder, threading.Lock()
         fitted = folder.get("choices")
-        self.method = Method(**from_json(fitted.pop("method")))
+        #: The method as it was stored. Records that depend on it compare this, so a new option spoils none.
+        self.stored_method = fitted.pop("method")
+        self.method = Method(**from_json(self.stored_method))
         #: What the pilot measured.
         self.trials = from_json(fitted.pop("trials"))
         self.layout, self.unflattened = layout_of(fitted, layout), fitted.pop("image", None) is not None
@@ -66,7 +67,7 @@ class Model:
     @cached_property
     def token(self) -> str:
         """Stored with each solved block, so that blocks of different models are never mixed."""
-        return hashlib.sha256(as_json(asdict(self.method)).tobytes() + self.atom_rows.tobytes()).hexdigest()
+        return hashlib.sha256(self.stored_method.tobytes() + self.atom_rows.tobytes()).hexdigest()
 
     @cached_property
     def files(self) -> AtomFiles:

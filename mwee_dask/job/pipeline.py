@@ -156,7 +156,7 @@ def _describe(model: Model, asked: Method) -> str:
     method = model.method
     if not model.trials:
         return f"solving with noise {method.noise}, loss {method.loss} and penalty {method.penalty}"
-    options = f"--noise {method.noise} --loss {method.loss}"
+    options = f"--noise {method.noise} --loss {method.loss}" + " --despike" * bool(method.despike)
     lines = []
     if model.unflattened:
         lines.append(f"the samples are flattened {model.layout}; --layout flat would ignore that")
@@ -172,5 +172,6 @@ def _describe(model: Model, asked: Method) -> str:
                 if trial["closure"]
                 else ""
             )
+            + "  despiked" * trial.get("despike", False)
         )
     return "\n".join(lines)

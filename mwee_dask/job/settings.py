@@ -87,6 +87,7 @@ class Method(_Checked):
     loss: str = "auto"
     penalty: str | None = None
     affine: bool | None = None
+    despike: bool | None = None
     dictionary: str | int = "auto"
     alpha: float | None = None
     lam: float | None = None

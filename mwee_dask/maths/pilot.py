@@ -33,6 +33,7 @@ class Trial:
     noise: str
     loss: str
     alpha: float | None
+    despike: bool = False
     neighbours: float = 0
     #: The share of coefficient weight that is returned: i uses j, and j uses i.
     mutual: float = 0
@@ -126,24 +127,33 @@ def _closure(coefficients: sp.csr_array) -> float:
 
 
 def choose(
+    start: Trial,
     noises: dict[str, str | None],
     losses: list[str],
-    alpha: float | None,
+    spikes: str | None,
     run: Callable[[list[Trial], bool], list[Trial]],
 ) -> tuple[Trial, list[Trial]]:
     """The best trial, and all that were made. ``run`` applies `run_trial` to each of a list.
 
-    ``noises`` are compared under the first loss. The best is then challenged by a second, robust loss
-    if it leaves heavy tails, and by the refinements that ``noises`` give.
+    ``start`` holds what the user has set. ``noises`` are compared under the first loss, and also despiked
+    if there are ``spikes``. The best is then challenged by a second, robust loss if it leaves heavy tails,
+    and by the refinements that ``noises`` give.
     """
-    trials = run([Trial(noise, losses[0], alpha) for noise in noises], len(noises) * len(losses) > 1)
-    best = plain = max(trials, key=lambda trial: trial.score * _FAVOUR.get(trial.noise, 1))
+    first = [replace(start, noise=noise, loss=losses[0]) for noise in noises]
+    first += [replace(trial, despike=True) for trial in first if spikes]
+    trials = run(first, len(first) * len(losses) > 1)
+    favours = {False: 1, True: _despiking_favour(spikes, trials)}
+    best = plain = max(
+        trials, key=lambda trial: trial.score * _FAVOUR.get(trial.noise, 1) * favours[trial.despike]
+    )
 
     # Each challenger, and the trial that it has to improve on.
-    pairs = [(Trial(plain.noise, loss, alpha), plain) for loss in losses[1:] if plain.bulk < _GAUSSIAN_BULK]
+    usual = Trial(plain.noise, plain.loss, start.alpha, plain.despike)
+    pairs = [(replace(usual, loss=loss), plain) for loss in losses[1:] if plain.bulk < _GAUSSIAN_BULK]
     pairs += [
-        (Trial(refinement, base.loss, alpha), base)
+        (replace(usual, noise=refinement), base)
         for base in trials
+        if base.despike == plain.despike
         if (refinement := noises[base.noise]) and _is_worth_trying(refinement, base, plain)
     ]
     for trial, (_, base) in zip(run([pair[0] for pair in pairs], True), pairs, strict=True):
@@ -151,6 +161,13 @@ def choose(
         if _robust_loss_wins(trial, base) if trial.noise == base.noise else _refines(trial, base, best):
             best = trial
     return best, trials
+
+
+def _despiking_favour(spikes: str | None, trials: list[Trial]) -> float:
+    if spikes == "runs":
+        return 0.5
+    # Graphs whose closure is mostly chance say nothing against replacing lone spikes.
+    return 10 if all(trial.score < trial.mutual**3 * trial.closure / 2 for trial in trials) else 1
 
 
 def _is_worth_trying(refinement: str, base: Trial, winner: Trial) -> bool:

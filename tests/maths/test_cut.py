@@ -6,8 +6,10 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
+from mwee_dask.maths.cut.exchanges import exchanged
 from mwee_dask.maths.cut.hierarchy import Hierarchy
 from mwee_dask.maths.cut.outliers import find_suspects
+from mwee_dask.maths.cut.partitions import Quality, polish
 from mwee_dask.maths.cut.spectral import embed, strongest
 from mwee_dask.maths.exemplars import choose_exemplars
 from mwee_dask.maths.prepare.copies import originals, signatures
@@ -44,6 +46,17 @@ def test_the_hierarchy_is_greedy_average_linkage(size, clusters, seed):
         groups = [group for group in groups if group not in (a, b)] + [a + b]
     labels = Hierarchy(graph).cut(clusters)
     assert {frozenset(np.flatnonzero(labels == k)) for k in range(clusters)} == set(map(frozenset, groups))
+
+
+@quick
+@given(st.integers(3, 8), st.integers(0, 99))
+def test_exchanges_mend_a_split_and_a_merger(classes, seed):
+    truth = np.repeat(range(classes), [200] + [30] * (classes - 1))
+    graph = sp.block_diag([random_graph(size, 12 / size, seed) for size in np.bincount(truth)], format="csr")
+    graph += 0.05 * random_graph(len(truth), 0.02, seed)
+    wrong = np.where(np.arange(len(truth)) < 80, 1, np.where(truth == 1, 2, truth))
+    mended = exchanged([graph], wrong, lambda labels: Quality(graph, labels).mixing)
+    assert scores(truth, polish(graph, mended))["accuracy"] > 0.99
 
 
 @quick

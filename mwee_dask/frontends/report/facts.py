@@ -119,8 +119,12 @@ def _pilot(trials: list[dict[str, Any]], settings: dict[str, Any]) -> dict[str, 
     measures = {key: told for key, told in _MEASURES.items() if any(trial.get(key) for trial in trials)}
     rows = []
     for trial in trials:
-        tried = {"noise": trial["noise"], "loss": trial["loss"]}
-        cells = [trial["noise"], trial["loss"], f"{trial['alpha']:g}"]
+        tried = {key: trial[key] for key in trial.keys() & {"noise", "loss", "despike"}}
+        cells = [
+            trial["noise"] + ", despiked" * trial.get("despike", False),
+            trial["loss"],
+            f"{trial['alpha']:g}",
+        ]
         cells += [form.format(trial[key]) if trial.get(key) else "" for key, (_, form, _) in measures.items()]
         rows.append((cells, tried.items() <= settings.items()))
     return {"meanings": {name: meaning for name, _, meaning in measures.values()}, "rows": rows}

@@ -14,7 +14,7 @@ from mwee_dask.maths.prepare.copies import SIGNATURE_SIZE, originals, signatures
 from mwee_dask.maths.prepare.noise import Prepared
 from mwee_dask.maths.sketches import sketch
 from mwee_dask.storage.atom_files import AtomFiles, write_atoms
-from mwee_dask.storage.records import DamagedRunError, Record, as_json
+from mwee_dask.storage.records import DamagedRunError, Record
 
 
 def _prepared(job: Job, parts: Iterator[np.ndarray]) -> Iterator[tuple[Prepared, np.ndarray, np.ndarray]]:
@@ -54,8 +54,7 @@ def write_piece(job: Job, piece: int) -> Record:
     model, grid, folder = model_of(job), job.grid, job.work / "atoms"
     span = range(grid.atoms)[piece * grid.piece_rows : (piece + 1) * grid.piece_rows]
     rows = job.work.get("exemplars")["rows"][span.start : span.stop] if grid.exemplars else np.array(span)
-    method = as_json(vars(model.method))
-    index = folder.find(str(piece))
+    method, index = model.stored_method, folder.find(str(piece))
     if index and np.array_equal(index["rows"], rows) and np.array_equal(index["method"], method):
         places = np.arange(len(rows))
         with suppress(DamagedRunError):

@@ -8,10 +8,13 @@ from mwee_dask.job.context import Job, penalty_of
 from mwee_dask.job.model import layout_of, loss_of, noise_of
 from mwee_dask.job.settings import Method
 from mwee_dask.job.stages.driver import Driver
+from mwee_dask.layout import Layout
 from mwee_dask.maths import pilot
 from mwee_dask.maths.prepare.copies import originals, signatures
 from mwee_dask.maths.prepare.flattened import image_shape
+from mwee_dask.maths.prepare.noise import NoiseModel
 from mwee_dask.maths.prepare.preparation import Preparation
+from mwee_dask.maths.prepare.spikes import spikiness
 from mwee_dask.storage.records import as_json
 
 #: With fewer samples than this a pilot has nothing to measure.
@@ -19,7 +22,11 @@ _LEAST_SAMPLES = 12
 
 
 def _pinned(method: Method, trial: pilot.Trial) -> Method:
-    return replace(method, noise=trial.noise, loss=trial.loss, alpha=trial.alpha)
+    return replace(method, noise=trial.noise, loss=trial.loss, alpha=trial.alpha, despike=trial.despike)
+
+
+def _preparing(method: Method, layout: Layout, impute: bool) -> tuple[NoiseModel, int | None, bool, bool]:
+    return noise_of(method, layout), method.project, impute, bool(method.despike)
 
 
 def _pilot_samples(job: Job) -> np.ndarray:
@@ -30,8 +37,8 @@ def _pilot_samples(job: Job) -> np.ndarray:
 def try_choice(job: Job, item: tuple[pilot.Trial, bool]) -> pilot.Trial:
     trial, measure = item
     method, stored = _pinned(job.method, trial), job.work.get("pilot")
-    noise, samples = noise_of(method, layout_of(stored, job.layout)), stored.pop("samples")
-    preparation = Preparation.fit(samples, noise, method.project, bool(stored["impute"]))
+    layout, samples = layout_of(stored, job.layout), stored.pop("samples")
+    preparation = Preparation.fit(samples, *_preparing(method, layout, bool(stored["impute"])))
     targets = preparation.apply(samples)
     del samples
     kept = np.flatnonzero(targets.fit_for_atoms())
@@ -54,11 +61,13 @@ def choose(driver: Driver, impute: bool) -> None:
     alpha = None if penalty.alphas and not (method.alpha or method.lam) else penalty.alpha
     piloted = alpha is None or method.noise == "auto" or len(losses) > 1
     with driver.progress.stage("choose", pilot.ROUNDS * piloted) as advance:
-        needed = piloted or Preparation.needs_samples(noise_of(method, job.layout), method.project, impute)
+        needed = piloted or Preparation.needs_samples(*_preparing(method, job.layout, impute))
         samples = _pilot_samples(job) if needed else np.empty((0, job.layout.size))
         shape = image_shape(samples) if method.seeks_images(job.layout) else None
         found = {"image": np.array(shape)} if shape else {}
-        layout, best = layout_of(found, job.layout), pilot.Trial(method.noise, method.loss, alpha)
+        spikes = spikiness(samples) if method.despike is None and method.noise == "auto" else None
+        layout = layout_of(found, job.layout)
+        best = pilot.Trial(method.noise, method.loss, alpha, bool(method.despike))
         trials: list[pilot.Trial] = []
 
         def run(made: list[pilot.Trial], measure: bool) -> list[pilot.Trial]:
@@ -68,9 +77,9 @@ def choose(driver: Driver, impute: bool) -> None:
 
         if piloted:
             job.work.put("pilot", samples=samples, impute=impute, **found)
-            best, trials = pilot.choose(method.noises(layout, job.grid.pilot), losses, alpha, run)
+            best, trials = pilot.choose(best, method.noises(layout, job.grid.pilot), losses, spikes, run)
         method = _pinned(method, best)
-        found |= Preparation.fit(samples, noise_of(method, layout), method.project, impute).fitted
+        found |= Preparation.fit(samples, *_preparing(method, layout, impute)).fitted
         job.work.put(
             "choices", method=as_json(asdict(method)), trials=as_json(list(map(vars, trials))), **found
         )

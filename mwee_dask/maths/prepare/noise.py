@@ -1,5 +1,6 @@
 """Noise models: the filter (30)-(32) and the normalisation that turn samples into atoms."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -76,15 +77,18 @@ class NoiseModel:
         """Values that belong to the prepared features, moved to the samples' own entries."""
         return self._edges.per_pixel(values) if self._edges else values
 
-    def apply(self, samples: np.ndarray) -> Prepared:
-        """Prepare rows of any numeric type, in which NaN marks a missing entry."""
+    def apply(self, samples: np.ndarray, first: Callable[[np.ndarray], np.ndarray] = np.asarray) -> Prepared:
+        """Prepare rows of any numeric type, in which NaN marks a missing entry, a few at a time.
+
+        ``first`` is applied to them before the filter.
+        """
         rows = np.empty((len(samples), self.features), np.float32)
         usable = np.empty(len(samples), bool)
         observed = None
         step = max(1, _CACHED_VALUES // samples.shape[1])
         for start in range(0, len(samples), step):
             part = slice(start, start + step)
-            rows[part], seen, usable[part] = self._prepare(samples[part])
+            rows[part], seen, usable[part] = self._prepare(first(samples[part]))
             if seen is not None:
                 observed = np.ones(rows.shape, bool) if observed is None else observed
                 observed[part] = seen

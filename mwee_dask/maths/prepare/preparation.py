@@ -1,4 +1,4 @@
-"""Everything between a user's rows and the solver's: frame, filter, masks, imputation, projection."""
+"""Everything between a user's rows and the solver's: spikes, frame, filter, masks, gaps, projection."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,6 +8,7 @@ import numpy as np
 from mwee_dask.maths.axes import principal_axes
 from mwee_dask.maths.prepare.masks import Masks
 from mwee_dask.maths.prepare.noise import FAR, NoiseModel, Prepared
+from mwee_dask.maths.prepare.spikes import Spikes
 from mwee_dask.maths.sketches import unit_rows
 
 _FITTED_MODELS = ("whitened", "ipid-masked")
@@ -21,6 +22,7 @@ _WHITENING_RIDGE = 1e-6
 class Preparation:
     """A noise model, and the arrays that were fitted for it to a sample of the rows.
 
+    ``levels``, ``spreads`` and ``axes`` are those of `Spikes`.
     ``centre`` and ``scale`` are the frame that all samples share under the affine constraint.
     ``gains`` even out the features' noise. ``common`` are the axes by which `Masks` find occluders.
     ``factors`` model the rows' covariance, to impute from. ``basis`` projects to fewer dimensions.
@@ -30,16 +32,20 @@ class Preparation:
     fitted: dict[str, np.ndarray] = field(default_factory=dict)
 
     @staticmethod
-    def needs_samples(noise: NoiseModel, project: int | None, impute: bool) -> bool:
+    def needs_samples(noise: NoiseModel, project: int | None, impute: bool, despike: bool) -> bool:
         """Whether `fit` would look at its samples."""
-        return bool(impute or project) or noise.normalise == "never" or noise.name in _FITTED_MODELS
+        return (
+            bool(impute or project or despike) or noise.normalise == "never" or noise.name in _FITTED_MODELS
+        )
 
     @classmethod
-    def fit(cls, samples: np.ndarray, noise: NoiseModel, project: int | None, impute: bool) -> "Preparation":
-        fitted: dict[str, np.ndarray] = {}
+    def fit(
+        cls, samples: np.ndarray, noise: NoiseModel, project: int | None, impute: bool, despike: bool
+    ) -> "Preparation":
+        fitted: dict[str, np.ndarray] = dict(vars(Spikes.fit(samples))) if despike else {}
         preparation = cls(noise, fitted)
         if noise.normalise == "never":
-            samples = _without_far_rows(samples)
+            samples = _without_far_rows(preparation._despiked(samples))
             counts = np.maximum(np.count_nonzero(~np.isnan(samples), axis=0), 1)
             fitted["centre"] = np.nansum(samples, axis=0, dtype=np.float64) / counts
             fitted["scale"] = np.array(np.nan_to_num(np.abs(samples - fitted["centre"])).max() or 1.0)
@@ -47,7 +53,7 @@ class Preparation:
         if noise.name == "whitened":
             fitted["gains"] = _noise_gains(preparation.apply(samples).rows)
         if noise.name == "ipid-masked":
-            fitted["common"] = preparation._masks.fit(noise.apply(few).rows)
+            fitted["common"] = preparation._masks.fit(noise.apply(few, preparation._framed).rows)
         if noise.normalise == "never":
             rows = preparation.apply(samples).rows
             fitted["scale"] = fitted["scale"] * (np.sqrt(np.vecdot(rows, rows).mean()) or 1)
@@ -61,9 +67,7 @@ class Preparation:
 
     def apply(self, samples: np.ndarray) -> Prepared:
         """The solver's targets."""
-        if "centre" in self.fitted:
-            samples = (samples - self.fitted["centre"]) / self.fitted["scale"]
-        prepared = self.noise.apply(samples)
+        prepared = self.noise.apply(samples, self._framed)
         if "gains" in self.fitted:
             prepared = replace(prepared, rows=self._normalised(prepared.rows * self.fitted["gains"]))
         if "common" in self.fitted:
@@ -80,11 +84,20 @@ class Preparation:
         return self._normalised(_impute(prepared, self.fitted["factors"]))
 
     def trusted(self, samples: np.ndarray) -> np.ndarray:
-        """For each of the samples' own entries, from 0 where it is missing or masked to 1."""
-        seen = ~np.isnan(samples)
+        """For each of the samples' own entries, from 0 where it is missing, a spike or masked to 1."""
+        seen = self._despiked(samples) == samples
         if "common" not in self.fitted:
             return seen
-        return seen * self._masks.weights(self.noise.apply(samples).rows, self.fitted["common"])
+        return seen * self._masks.weights(self.noise.apply(samples, self._framed).rows, self.fitted["common"])
+
+    def _despiked(self, samples: np.ndarray) -> np.ndarray:
+        if "spreads" not in self.fitted:
+            return samples
+        return Spikes(self.fitted["levels"], self.fitted["spreads"], self.fitted["axes"]).apply(samples)
+
+    def _framed(self, samples: np.ndarray) -> np.ndarray:
+        samples, fitted = self._despiked(samples), self.fitted
+        return (samples - fitted["centre"]) / fitted["scale"] if "centre" in fitted else samples
 
     @cached_property
     def _masks(self) -> Masks:

@@ -1,0 +1,101 @@
+"""Replace entries far from what the rest of their sample predicts: cosmic rays, hot pixels, glitches.
+
+A robust loss sets a sample's own spikes aside, but not those of the atoms that are to explain it.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from mwee_dask.maths.axes import leading_axes
+from mwee_dask.maths.sketches import unit_rows
+
+#: A spike is this many times its sample's median residual: 3.4 deviations of Gaussian noise.
+_FAR = 5.0
+_RANK, _PASSES = 32, 5
+#: Spikes that hold less of the average sample's energy do no harm. Medians alone show about half.
+_HARMFUL = 0.2
+#: Spikes come in runs if, beyond chance, this share of them is followed by another.
+_RUNS = 0.15
+_LEAST_ROWS, _FEW_ROWS, _VALUES = 12, 64, 2**16
+
+
+@dataclass(frozen=True)
+class Spikes:
+    """Each feature's median and median deviation, and in those units the samples' leading axes."""
+
+    levels: np.ndarray
+    spreads: np.ndarray
+    axes: np.ndarray
+
+    @classmethod
+    def fit(cls, samples: np.ndarray) -> "Spikes":
+        """The rank grows, so that spikes that are still there are not fitted."""
+        fitted, rows = cls._without_axes(samples), np.empty(samples.shape, np.float32)
+        limit = max(1, min(_RANK, samples.shape[1] // 4, len(samples) // 8))
+        for rank in (-(-limit // 4), limit):
+            for part, out in zip(_parts(samples), _parts(rows), strict=True):
+                out[:] = unit_rows(fitted._clean(part)[0])
+            fitted = cls(fitted.levels, fitted.spreads, leading_axes(rows, rank))
+        return fitted
+
+    @classmethod
+    def _without_axes(cls, samples: np.ndarray) -> "Spikes":
+        levels, spreads = [], []
+        for part in _parts(samples.T):
+            levels.append(_medians(part.astype(np.float64)))
+            spreads.append(_medians(np.abs(part - levels[-1])))
+        return cls(np.vstack(levels)[:, 0], np.vstack(spreads)[:, 0], np.empty((0, samples.shape[1])))
+
+    def apply(self, samples: np.ndarray) -> np.ndarray:
+        """The samples with their spikes replaced. Missing entries stay so."""
+        mended = samples.astype(np.result_type(samples, np.float32))
+        for part in _parts(mended):
+            clean, spikes = self._clean(part)
+            np.copyto(part, clean * self.spreads, where=spikes)
+        return mended
+
+    def _clean(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Scaled rows without spikes or gaps, and the spikes. A mostly constant feature has none."""
+        gains = np.divide(1, self.spreads, out=np.zeros_like(self.spreads), where=self.spreads > 0)
+        rows, fit = samples * np.where(gains > 0, gains, np.nan), self.levels * gains
+        for _ in range(_PASSES if len(self.axes) else 1):
+            errors = np.abs(rows - fit)
+            spikes = errors > _FAR * _medians(errors)
+            clean = np.where(spikes | np.isnan(rows), fit, rows)
+            fit = clean @ self.axes.T @ self.axes
+        return clean, spikes
+
+    def shares(self, samples: np.ndarray) -> np.ndarray:
+        """Each spike's share of the energy by which its sample departs from the medians; 0 elsewhere."""
+        before = np.nan_to_num(samples - self.levels)
+        sizes = np.maximum(np.abs(before).max(axis=1, keepdims=True), 1e-300)
+        gone = np.square(np.nan_to_num(samples - self.apply(samples)) / sizes)
+        whole = np.maximum(np.square(before / sizes).sum(axis=1), gone.sum(axis=1))
+        return gone / (whole[:, None] + 1e-30)
+
+
+def spikiness(samples: np.ndarray) -> Literal["lone", "runs"] | None:
+    """What the spikes are like, if they matter. Those that come in runs may be the strokes of a drawing."""
+    if len(samples) < _LEAST_ROWS:
+        return None
+    count = int(np.clip(4 * _VALUES // samples.shape[1], _LEAST_ROWS, _FEW_ROWS))
+    few = samples[:: -(-len(samples) // count)]
+    if Spikes._without_axes(few).shares(few).sum() < len(few) * _HARMFUL / 2:
+        return None
+    shares = Spikes.fit(samples).shares(few)
+    if shares.sum() < len(few) * _HARMFUL:
+        return None
+    followed = shares[:, :-1].sum(where=shares[:, 1:] > 0) / shares.sum()
+    return "runs" if followed > np.mean(shares > 0) + _RUNS else "lone"
+
+
+def _parts(rows: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(rows, min(len(rows), 1 + rows.size // _VALUES) or 1)
+
+
+def _medians(rows: np.ndarray) -> np.ndarray:
+    """``[rows, 1]``, without NaN: 0 if there is nothing else. Sorting is far quicker than `np.nanmedian`."""
+    middles = np.count_nonzero(~np.isnan(rows), axis=1, keepdims=True) // 2
+    return np.nan_to_num(np.take_along_axis(np.sort(rows, axis=1), middles, axis=1))
