@@ -77,7 +77,7 @@ class Data:
         rng, labels = np.random.default_rng(draw), labels.astype(int)
         replaced = rng.permutation(len(images))[: len(images) // 10]
         if source == "baboon":
-            corners = rng.integers(0, 320, (len(replaced), 2))
+            corners = rng.integers(0, 320, (len(replaced), 2)).tolist()
             strangers = [self._baboon().crop((x, y, x + 168, y + 192)) for x, y in corners]
         else:
             strangers = map(Image.fromarray, rng.permutation(self.images(source)[0])[: len(replaced)])

@@ -13,7 +13,9 @@ from mwee_dask.maths.sketches import unit_rows
 
 #: A spike is this many times its sample's median residual: 3.4 deviations of Gaussian noise.
 _FAR = 5.0
-_RANK, _PASSES = 32, 5
+_RANK = 32
+#: Each pass fits one in so many axes. With all at once, an early mistake would be fitted and kept.
+_GROWTH = (8, 4, 2, 1, 1)
 #: Spikes that hold less of the average sample's energy do no harm. Medians alone show about half.
 _HARMFUL = 0.2
 #: Spikes come in runs if, beyond chance, this share of them is followed by another.
@@ -60,12 +62,10 @@ class Spikes:
         """Scaled rows without spikes or gaps, and the spikes. A mostly constant feature has none."""
         gains = np.divide(1, self.spreads, out=np.zeros_like(self.spreads), where=self.spreads > 0)
         rows, fit = samples * np.where(gains > 0, gains, np.nan), self.levels * gains
-        for _ in range(_PASSES if len(self.axes) else 1):
-            errors = np.abs(rows - fit)
-            spikes = errors > _FAR * _medians(errors)
-            clean = np.where(spikes | np.isnan(rows), fit, rows)
-            fit = clean @ self.axes.T @ self.axes
-        return clean, spikes
+        for part in _GROWTH if len(self.axes) else ():
+            axes = self.axes[: -(-len(self.axes) // part)]
+            fit = _replaced(rows, fit)[0] @ axes.T @ axes
+        return _replaced(rows, fit)
 
     def shares(self, samples: np.ndarray) -> np.ndarray:
         """Each spike's share of the energy by which its sample departs from the medians; 0 elsewhere."""
@@ -89,6 +89,12 @@ def spikiness(samples: np.ndarray) -> Literal["lone", "runs"] | None:
         return None
     followed = shares[:, :-1].sum(where=shares[:, 1:] > 0) / shares.sum()
     return "runs" if followed > np.mean(shares > 0) + _RUNS else "lone"
+
+
+def _replaced(rows: np.ndarray, fit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    errors = np.abs(rows - fit)
+    spikes = errors > _FAR * _medians(errors)
+    return np.where(spikes | np.isnan(rows), fit, rows), spikes
 
 
 def _parts(rows: np.ndarray) -> list[np.ndarray]:
