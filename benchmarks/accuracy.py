@@ -190,6 +190,14 @@ def outliers(data):
 def motion(data):
     found = [accuracy(*sequence, layout="tracks") for sequence in data.hopkins().values()]
     yield "Hopkins155, mean of 155 sequences", np.mean(found), 100 - 1.22
+    rng = np.random.default_rng(1)
+    jumpy = [
+        (tracks + 40 * rng.normal(size=tracks.shape) * (rng.random((*tracks.shape[:2], 1)) < 0.02), truth)
+        for tracks, truth in data.hopkins().values()
+    ]
+    for told, despike, floor in (("", None, 95), (", `--no-despike`", False, 0)):
+        found = [accuracy(*sequence, layout="tracks", despike=despike) for sequence in jumpy]
+        yield f"Hopkins155, 2% of the points off by about 40 pixels{told}", np.mean(found), floor
 
 
 def cass(data):

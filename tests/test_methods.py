@@ -61,11 +61,27 @@ def test_interrupted_tracks():
     assert accuracy(truth, SubspaceClustering(2, layout="tracks").fit_predict(tracks)) > 0.97
 
 
+@pytest.mark.parametrize("share", [0, 0.03])
+def test_points_that_a_tracker_misplaces_are_replaced(share):
+    (tracks, truth), rng = moving_bodies(2), np.random.default_rng(0)
+    tracks += 40 * rng.normal(size=tracks.shape) * (rng.random((*tracks.shape[:2], 1)) < share)
+    model = SubspaceClustering(2, layout="tracks").fit(tracks)
+    assert model.summary_["settings"]["despike"] == bool(share) and accuracy(truth, model.labels_) > 0.97
+
+
 @pytest.mark.parametrize("sizes", [(900, 60), (800, 100, 100, 100), (1000, 200, 80, 40, 20)])
 @pytest.mark.parametrize("dictionary", ["full", 600])
 def test_a_large_class_is_not_split_nor_small_ones_joined(sizes, dictionary):
     samples, truth = thinned(*subspaces(60, 4, len(sizes), sizes[0], 0.15), sizes)
     assert accuracy(truth, SubspaceClustering(len(sizes), dictionary=dictionary).fit_predict(samples)) > 0.99
+
+
+@pytest.mark.parametrize("planes", [2, 3])
+@pytest.mark.parametrize("seed", range(4))
+def test_planes_in_three_dimensions(planes, seed):
+    samples, truth = subspaces(3, 2, planes, 200, 0.002, seed=seed)
+    model = SubspaceClustering(planes).fit(samples[::2])
+    assert accuracy(truth, np.column_stack([model.labels_, model.predict(samples[1::2])]).ravel()) > 0.97
 
 
 def test_a_third_of_the_samples_may_be_noise():

@@ -57,6 +57,20 @@ def test_large_entries_that_tell_the_classes_apart_stay(data):
     assert accuracy(truth, model.labels_) > 0.97
 
 
+@pytest.mark.parametrize("zeros", ["rounded", "dropped"])
+def test_samples_that_are_half_zeros_are_not_emptied(zeros):
+    kept = np.random.default_rng(0).random(CLEAN.shape) > 0.45
+    samples = np.rint(10 * CLEAN) if zeros == "rounded" else CLEAN * kept
+    assert accuracy(TRUTH, SubspaceClustering(4).fit_predict(samples)) > 0.98
+
+
+def test_a_stretch_of_each_sample_may_be_stuck():
+    rng = np.random.default_rng(0)
+    stuck = np.abs(np.arange(100) - rng.integers(8, 92, (400, 1))) < 8
+    samples = np.where(stuck, 2 * rng.normal(size=(400, 1)), CLEAN)
+    assert accuracy(TRUTH, SubspaceClustering(4).fit_predict(samples)) > 0.98
+
+
 @pytest.mark.parametrize("rows", [np.ones((30, 5)), np.eye(30), np.full((30, 4), np.nan), CLEAN[:2, :1]])
 def test_rows_with_nothing_to_go_by_are_left_alone(rows):
     assert not spikiness(rows)

@@ -155,7 +155,8 @@ def _describe(model: Model, asked: Method) -> str:
     """The pilot's choices as options that pin them, and why they won."""
     method = model.method
     if not model.trials:
-        return f"solving with noise {method.noise}, loss {method.loss} and penalty {method.penalty}"
+        told = f"solving with noise {method.noise}, loss {method.loss} and penalty {method.penalty}"
+        return told + ", after replacing spikes" * bool(method.despike)
     options = f"--noise {method.noise} --loss {method.loss}" + " --despike" * bool(method.despike)
     lines = []
     if model.unflattened:

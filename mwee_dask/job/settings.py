@@ -135,6 +135,10 @@ class Method(_Checked):
             raise InputError("--width-rule fixed needs --kernel-width")
         return method
 
+    def cuts_motions(self, layout: Layout) -> bool:
+        """Whether the samples are taken for the tracks of rigid bodies."""
+        return layout.kind == "tracks" and (self.method, self.noise, self.affine) == ("auto", "none", True)
+
     def seeks_images(self, layout: Layout) -> bool:
         """Whether the pilot asks if the samples are flattened images."""
         return layout.assumed and self.noise == "auto" and not self.affine

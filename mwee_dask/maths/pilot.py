@@ -21,7 +21,7 @@ ROUNDS = 2
 _GAUGED = 96
 _LINKS = 4
 _GAUSSIAN_BULK, _MILD_BULK = 0.985, 0.9
-_FEW_NEGATIVE = 0.04
+_FEW_NEGATIVE, _MANY_NEGATIVE = 0.04, 0.35
 #: Near ties go to the model that discards least, and then to the one that also evens out contrast.
 _FAVOUR = {"none": 1.8, "iid": 1.25, "ipid": 0.9}
 
@@ -164,10 +164,14 @@ def choose(
 
 
 def _despiking_favour(spikes: str | None, trials: list[Trial]) -> float:
-    if spikes == "runs":
-        return 0.5
-    # Graphs whose closure is mostly chance say nothing against replacing lone spikes.
-    return 10 if all(trial.score < trial.mutual**3 * trial.closure / 2 for trial in trials) else 1
+    """The last trial is a despiked one."""
+    beyond_chance = [trial.score / (trial.mutual**3 * trial.closure or 1) for trial in trials]
+    # If true subspaces remain without the spikes, the spikes were not the signal.
+    subspaces_remain = trials[-1].negative > _MANY_NEGATIVE and beyond_chance[-1] > 0.75
+    # Graphs whose closure is mostly chance say nothing against replacing lone ones.
+    if subspaces_remain or (spikes == "lone" and max(beyond_chance) < 0.5):
+        return 10
+    return 1 if spikes == "lone" else 0.5
 
 
 def _is_worth_trying(refinement: str, base: Trial, winner: Trial) -> bool:

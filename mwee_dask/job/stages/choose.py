@@ -14,7 +14,7 @@ from mwee_dask.maths.prepare.copies import originals, signatures
 from mwee_dask.maths.prepare.flattened import image_shape
 from mwee_dask.maths.prepare.noise import NoiseModel
 from mwee_dask.maths.prepare.preparation import Preparation
-from mwee_dask.maths.prepare.spikes import spikiness
+from mwee_dask.maths.prepare.spikes import have_jumps, spikiness
 from mwee_dask.storage.records import as_json
 
 #: With fewer samples than this a pilot has nothing to measure.
@@ -66,6 +66,8 @@ def choose(driver: Driver, impute: bool) -> None:
         shape = image_shape(samples) if method.seeks_images(job.layout) else None
         found = {"image": np.array(shape)} if shape else {}
         spikes = spikiness(samples) if method.despike is None and method.noise == "auto" else None
+        if method.despike is None and method.cuts_motions(job.layout):
+            method = replace(method, despike=have_jumps(samples))
         layout = layout_of(found, job.layout)
         best = pilot.Trial(method.noise, method.loss, alpha, bool(method.despike))
         trials: list[pilot.Trial] = []

@@ -10,10 +10,9 @@ from mwee_dask.errors import InputError
 from mwee_dask.job.context import Job
 from mwee_dask.job.grid import DENSE_TRACKS
 from mwee_dask.job.model import Model, model_of
-from mwee_dask.job.settings import Finish, Method
+from mwee_dask.job.settings import Finish
 from mwee_dask.job.stages.driver import Driver
 from mwee_dask.job.stages.solve import Solved
-from mwee_dask.layout import Layout
 from mwee_dask.maths.cut.candidates import POWERS
 from mwee_dask.maths.cut.cluster_count import clusters_within
 from mwee_dask.maths.cut.cuts import Cut, Sketcher, given_cut, guarded_cut, plain_cut
@@ -66,7 +65,7 @@ def make_cut(driver: Driver, finish: Finish) -> Cut:
         if finish.cut == "spectral":
             graph = _affinities(driver, (1.0,), advance)[1][0]
             cut = plain_cut(graph, sketcher, bounds, regularisation, rng)
-        elif _are_motions(model.method, job.layout):
+        elif model.method.cuts_motions(job.layout):
             cut = _cut_motions(model, _affinities(driver, (), advance)[0].coefficients, bounds, sketcher, rng)
         else:
             solved, graphs = _affinities(driver, POWERS, advance)
@@ -99,12 +98,6 @@ def _affinities(
     return solved, [affinity(solved.coefficients, power) for power in powers]
 
 
-def _are_motions(method: Method, layout: Layout) -> bool:
-    return (
-        layout.kind == "tracks" and method.method == "auto" and method.noise == "none" and bool(method.affine)
-    )
-
-
 def _cut_motions(
     model: Model,
     coefficients: sp.csr_array,
@@ -114,7 +107,7 @@ def _cut_motions(
 ) -> Cut:
     from mwee_dask.maths.cut.motion import cut_tracks
 
-    clusters, evidence = clusters_within(bounds, lambda: affinity(coefficients), rng)
+    clusters, evidence = clusters_within(bounds, lambda: [affinity(coefficients)], rng)
     atoms = np.sort(rng.permutation(len(model.atom_rows))[:DENSE_TRACKS])
     fitted = model.preparation.fitted
     rows = model.files.read(atoms) @ fitted["basis"] if "basis" in fitted else model.files.read(atoms)

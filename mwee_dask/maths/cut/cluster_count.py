@@ -12,12 +12,17 @@ from mwee_dask.maths.cut.spectral import embed
 
 
 def clusters_within(
-    bounds: tuple[int, int], graph: Callable[[], sp.csr_array], rng: np.random.Generator
+    bounds: tuple[int, int], graphs: Callable[[], list[sp.csr_array]], rng: np.random.Generator
 ) -> tuple[int, dict[str, Any]]:
-    """The number of clusters and, if the bounds leave a choice, the evidence that the graph gives."""
+    """The number of clusters and, if the bounds leave a choice, the evidence for it.
+
+    That is the first graph's, unless it is weak and a later one's is not.
+    """
     if bounds[0] == bounds[1]:
         return bounds[0], {}
-    count = _count_clusters(graph(), *bounds, rng)
+    counts = (_count_clusters(graph, *bounds, rng) for graph in graphs())
+    if (count := next(counts))["weak"]:
+        count = next((other for other in counts if not other["weak"]), count)
     return count["clusters"], {"count": count}
 
 

@@ -1,7 +1,7 @@
 """Step 4 of Algorithm 2: label the dictionary's atoms, guarded against stray pieces and outliers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from mwee_dask.maths.cut.candidates import Choice, best_cut, spectral_labels
 from mwee_dask.maths.cut.cluster_count import clusters_within
+from mwee_dask.maths.cut.crowded import better_subspaces
 from mwee_dask.maths.cut.hierarchy import components
 from mwee_dask.maths.cut.outliers import TRUSTED, find_suspects, typicality
 from mwee_dask.maths.cut.partitions import Quality, pair_closeness, spread
@@ -61,7 +62,7 @@ def plain_cut(
     rng: np.random.Generator,
 ) -> Cut:
     """The papers' cut: k-means on the first K eigenvectors."""
-    clusters, evidence = clusters_within(bounds, lambda: graph, rng)
+    clusters, evidence = clusters_within(bounds, lambda: [graph], rng)
     values, vectors = embed(graph, min(graph.shape[0], clusters + 8), regularisation, rng)
     labels = spectral_labels(vectors[:, :clusters], clusters, rng)
     evidence |= {"name": f"{clusters} eigenvectors", "eigenvalues": values.tolist()}
@@ -86,7 +87,7 @@ def guarded_cut(
     probe = probe_atoms(size, bounds[1], rng)
     sketches = sketcher(probe)
     clusters, evidence = clusters_within(
-        bounds, lambda: _connect(graphs[:1], sketcher, probe, sketches, bounds[1])[0], rng
+        bounds, lambda: _connect(graphs, sketcher, probe, sketches, bounds[1]), rng
     )
 
     def cut_among(nodes: np.ndarray) -> tuple[np.ndarray, Choice, sp.csr_array]:
@@ -95,6 +96,11 @@ def guarded_cut(
         places = np.searchsorted(nodes, probe[seen])
         parts = _connect(parts, lambda some: sketcher(nodes[some]), places, sketches[seen], clusters)
         choice = best_cut(parts, places, sketches[seen], clusters, regularisation, robust, rng)
+        if subspaces := better_subspaces(sketches[seen], choice.labels[places], rng):
+            labels = subspaces.nearest(sketcher(nodes))
+            choice = replace(
+                choice, name="fitted subspaces", labels=labels, subspaces=subspaces, refitted=True
+            )
         return nodes, choice, parts[0]
 
     typical = typicality(graphs[0], explained, probe, sketches)

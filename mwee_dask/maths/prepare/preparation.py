@@ -1,6 +1,6 @@
 """Everything between a user's rows and the solver's: spikes, frame, filter, masks, gaps, projection."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from mwee_dask.maths.axes import principal_axes
 from mwee_dask.maths.prepare.masks import Masks
 from mwee_dask.maths.prepare.noise import FAR, NoiseModel, Prepared
-from mwee_dask.maths.prepare.spikes import Spikes
+from mwee_dask.maths.prepare.spikes import FAR_ON_TRACKS, Spikes
 from mwee_dask.maths.sketches import unit_rows
 
 _FITTED_MODELS = ("whitened", "ipid-masked")
@@ -22,7 +22,7 @@ _WHITENING_RIDGE = 1e-6
 class Preparation:
     """A noise model, and the arrays that were fitted for it to a sample of the rows.
 
-    ``levels``, ``spreads`` and ``axes`` are those of `Spikes`.
+    ``levels``, ``spreads``, ``axes`` and ``far`` are those of `Spikes`.
     ``centre`` and ``scale`` are the frame that all samples share under the affine constraint.
     ``gains`` even out the features' noise. ``common`` are the axes by which `Masks` find occluders.
     ``factors`` model the rows' covariance, to impute from. ``basis`` projects to fewer dimensions.
@@ -42,7 +42,12 @@ class Preparation:
     def fit(
         cls, samples: np.ndarray, noise: NoiseModel, project: int | None, impute: bool, despike: bool
     ) -> "Preparation":
-        fitted: dict[str, np.ndarray] = dict(vars(Spikes.fit(samples))) if despike else {}
+        fitted: dict[str, np.ndarray] = {}
+        if despike:
+            spikes = (
+                Spikes.fit(samples, FAR_ON_TRACKS) if noise.layout.kind == "tracks" else Spikes.fit(samples)
+            )
+            fitted |= {name: np.asarray(value) for name, value in vars(spikes).items()}
         preparation = cls(noise, fitted)
         if noise.normalise == "never":
             samples = _without_far_rows(preparation._despiked(samples))
@@ -93,7 +98,7 @@ class Preparation:
     def _despiked(self, samples: np.ndarray) -> np.ndarray:
         if "spreads" not in self.fitted:
             return samples
-        return Spikes(self.fitted["levels"], self.fitted["spreads"], self.fitted["axes"]).apply(samples)
+        return Spikes(*(self.fitted[part.name] for part in fields(Spikes))).apply(samples)
 
     def _framed(self, samples: np.ndarray) -> np.ndarray:
         samples, fitted = self._despiked(samples), self.fitted

@@ -3,7 +3,7 @@
 A robust loss sets a sample's own spikes aside, but not those of the atoms that are to explain it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -12,7 +12,8 @@ from mwee_dask.maths.axes import leading_axes
 from mwee_dask.maths.sketches import unit_rows
 
 #: A spike is this many times its sample's median residual: 3.4 deviations of Gaussian noise.
-_FAR = 5.0
+#: Tracks have heavier tails of their own.
+FAR, FAR_ON_TRACKS = 5.0, 10.0
 _RANK = 32
 #: Each pass fits one in so many axes. With all at once, an early mistake would be fitted and kept.
 _GROWTH = (8, 4, 2, 1, 1)
@@ -20,6 +21,8 @@ _GROWTH = (8, 4, 2, 1, 1)
 _HARMFUL = 0.2
 #: Spikes come in runs if, beyond chance, this share of them is followed by another.
 _RUNS = 0.15
+#: Tracks jump if replacing spikes takes this share off the energy of the average track's steps.
+_JUMPY = 0.01
 _LEAST_ROWS, _FEW_ROWS, _VALUES = 12, 64, 2**16
 
 
@@ -30,25 +33,27 @@ class Spikes:
     levels: np.ndarray
     spreads: np.ndarray
     axes: np.ndarray
+    far: float | np.ndarray
 
     @classmethod
-    def fit(cls, samples: np.ndarray) -> "Spikes":
+    def fit(cls, samples: np.ndarray, far: float = FAR) -> "Spikes":
         """The rank grows, so that spikes that are still there are not fitted."""
-        fitted, rows = cls._without_axes(samples), np.empty(samples.shape, np.float32)
+        fitted, rows = cls._without_axes(samples, far), np.empty(samples.shape, np.float32)
         limit = max(1, min(_RANK, samples.shape[1] // 4, len(samples) // 8))
         for rank in (-(-limit // 4), limit):
             for part, out in zip(_parts(samples), _parts(rows), strict=True):
                 out[:] = unit_rows(fitted._clean(part)[0])
-            fitted = cls(fitted.levels, fitted.spreads, leading_axes(rows, rank))
+            fitted = replace(fitted, axes=leading_axes(rows, rank))
         return fitted
 
     @classmethod
-    def _without_axes(cls, samples: np.ndarray) -> "Spikes":
+    def _without_axes(cls, samples: np.ndarray, far: float = FAR) -> "Spikes":
         levels, spreads = [], []
         for part in _parts(samples.T):
             levels.append(_medians(part.astype(np.float64)))
-            spreads.append(_medians(np.abs(part - levels[-1])))
-        return cls(np.vstack(levels)[:, 0], np.vstack(spreads)[:, 0], np.empty((0, samples.shape[1])))
+            deviations = np.abs(part - levels[-1])
+            spreads.append(_usual_size(deviations) * (_medians(deviations) > 0))
+        return cls(np.vstack(levels)[:, 0], np.vstack(spreads)[:, 0], np.empty((0, samples.shape[1])), far)
 
     def apply(self, samples: np.ndarray) -> np.ndarray:
         """The samples with their spikes replaced. Missing entries stay so."""
@@ -64,8 +69,13 @@ class Spikes:
         rows, fit = samples * np.where(gains > 0, gains, np.nan), self.levels * gains
         for part in _GROWTH if len(self.axes) else ():
             axes = self.axes[: -(-len(self.axes) // part)]
-            fit = _replaced(rows, fit)[0] @ axes.T @ axes
-        return _replaced(rows, fit)
+            fit = self._replaced(rows, fit)[0] @ axes.T @ axes
+        return self._replaced(rows, fit)
+
+    def _replaced(self, rows: np.ndarray, fit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        errors = np.abs(rows - fit)
+        spikes = errors > self.far * _usual_size(errors)
+        return np.where(spikes | np.isnan(rows), fit, rows), spikes
 
     def shares(self, samples: np.ndarray) -> np.ndarray:
         """Each spike's share of the energy by which its sample departs from the medians; 0 elsewhere."""
@@ -91,14 +101,25 @@ def spikiness(samples: np.ndarray) -> Literal["lone", "runs"] | None:
     return "runs" if followed > np.mean(shares > 0) + _RUNS else "lone"
 
 
-def _replaced(rows: np.ndarray, fit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    errors = np.abs(rows - fit)
-    spikes = errors > _FAR * _medians(errors)
-    return np.where(spikes | np.isnan(rows), fit, rows), spikes
+def have_jumps(tracks: np.ndarray) -> bool:
+    """For rows of x and y in turn. A jump is small beside a track's position, but not beside its steps."""
+    if len(tracks) < _LEAST_ROWS:
+        return False
+    tracks = tracks.astype(np.float64)
+    before, after = (
+        np.nansum(np.square(rows[:, 2:] - rows[:, :-2]), axis=1)
+        for rows in (tracks, Spikes.fit(tracks, FAR_ON_TRACKS).apply(tracks))
+    )
+    return bool(np.mean((before - after) / (np.maximum(before, after) + 1e-300)) > _JUMPY)
 
 
 def _parts(rows: np.ndarray) -> list[np.ndarray]:
     return np.array_split(rows, min(len(rows), 1 + rows.size // _VALUES) or 1)
+
+
+def _usual_size(errors: np.ndarray) -> np.ndarray:
+    """Exact zeros, of which coarse or sparse data has many, say nothing of it."""
+    return _medians(np.where(errors > 0, errors, np.nan))
 
 
 def _medians(rows: np.ndarray) -> np.ndarray:
