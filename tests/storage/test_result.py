@@ -12,6 +12,8 @@ import zarr
 import mwee_dask
 from mwee_dask.errors import InputError, JobError
 from mwee_dask.job import status
+from mwee_dask.job.model import Model
+from mwee_dask.job.prediction import trained_of
 from mwee_dask.job.stages import write
 from mwee_dask.maths.scores import scores
 from mwee_dask.storage import result, run_folder
@@ -89,6 +91,10 @@ def test_a_run_stored_in_format_1_opens_and_predicts(command, tmp_path):
     assert scores(run.truth, run.labels)["accuracy"] == 1
     assert len(run.ids) == len(run.confidence) == len(run.outlier_score) == len(run.noise_map[:]) == 90
     assert "accuracy 100.00%" in command("status", run.location).out
+
+    # Options that came later do not make its blocks look like another model's.
+    trained = trained_of(run)
+    assert trained.work.get("solve/0")["model"] == Model(trained.work, trained.layout).token
 
     # The run's own 90 samples, and then 30 new ones.
     words = [stored / "samples.npz", "--array", "samples", "--truth", "classes", "--out", tmp_path / "new"]

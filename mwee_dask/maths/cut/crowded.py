@@ -13,9 +13,11 @@ _ROWS, _RESTARTS, _PASSES, _SEED_ROWS = 800, 16, 12, 12
 _CLEAR_GAIN = 0.7
 
 
-def better_subspaces(rows: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> Subspaces | None:
-    """As many subspaces as there are ``labels``, if they fit the unit ``rows`` far better than those do."""
-    clusters, features = labels.max() + 1, rows.shape[1]
+def better_subspaces(
+    rows: np.ndarray, labels: np.ndarray, clusters: int, rng: np.random.Generator
+) -> Subspaces | None:
+    """One subspace for each cluster, if they fit the unit ``rows`` far better than those of the labels do."""
+    features = rows.shape[1]
     if not 2 < features <= _MOST_FEATURES or clusters > _MOST_CLUSTERS or len(rows) < _SEED_ROWS * clusters:
         return None
     residual, some = SubspaceResidual(rows, clusters), rng.permutation(rows)[:_ROWS]

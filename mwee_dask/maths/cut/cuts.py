@@ -96,7 +96,7 @@ def guarded_cut(
         places = np.searchsorted(nodes, probe[seen])
         parts = _connect(parts, lambda some: sketcher(nodes[some]), places, sketches[seen], clusters)
         choice = best_cut(parts, places, sketches[seen], clusters, regularisation, robust, rng)
-        if subspaces := better_subspaces(sketches[seen], choice.labels[places], rng):
+        if subspaces := better_subspaces(sketches[seen], choice.labels[places], clusters, rng):
             labels = subspaces.nearest(sketcher(nodes))
             choice = replace(
                 choice, name="fitted subspaces", labels=labels, subspaces=subspaces, refitted=True
