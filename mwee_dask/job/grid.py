@@ -19,6 +19,8 @@ DENSE_TRACKS = 3000
 _PIECE_VALUES = 2**23
 #: The work of a usual task, and the least work that is worth sharing between cores.
 _TASK_OPERATIONS, _SHARED_OPERATIONS = 3e11, 3e9
+#: A job with fewer blocks than this gets smaller ones, so that cores do not idle through the last few.
+_BALANCED_BLOCKS = 128
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,8 @@ class Grid:
 
         piece_rows = max(16, _PIECE_VALUES // features)
         operations = 6 * (atoms or exemplars or n) * features + 8000 * features + 4e6
-        rows = max(_TASK_OPERATIONS / operations, min(512, piece_rows))
+        usual_rows = _TASK_OPERATIONS / operations
+        rows = max(np.clip(n / _BALANCED_BLOCKS, usual_rows / 4, usual_rows), min(512, piece_rows))
         if method.penalty == "trace_lasso":
             rows = min(rows, 128)
         # Even a small job gets a few blocks, so that several cores share it.

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from mwee_dask.maths.axes import leading_axes
+from mwee_dask.maths.compiled import compiled
 from mwee_dask.maths.sketches import unit_rows
 
 #: A spike is this many times its sample's median residual: 3.4 deviations of Gaussian noise.
@@ -23,7 +24,11 @@ _HARMFUL = 0.2
 _RUNS = 0.15
 #: Tracks jump if replacing spikes takes this share off the energy of the average track's steps.
 _JUMPY = 0.01
-_LEAST_ROWS, _FEW_ROWS, _VALUES = 12, 64, 2**16
+_LEAST_ROWS, _FEW_ROWS, _FITTED_ROWS, _VALUES = 12, 64, 500, 2**16
+#: A wide sample's median residual is taken from about this many entries.
+_GAUGED = 256
+#: Scaled entries are held within float32's range.
+_HUGE = 1e15
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class Spikes:
     @classmethod
     def fit(cls, samples: np.ndarray, far: float = FAR) -> "Spikes":
         """The rank grows, so that spikes that are still there are not fitted."""
+        samples = samples[:: -(-len(samples) // _FITTED_ROWS)]
         fitted, rows = cls._without_axes(samples, far), np.empty(samples.shape, np.float32)
         limit = max(1, min(_RANK, samples.shape[1] // 4, len(samples) // 8))
         for rank in (-(-limit // 4), limit):
@@ -60,22 +66,26 @@ class Spikes:
         mended = samples.astype(np.result_type(samples, np.float32))
         for part in _parts(mended):
             clean, spikes = self._clean(part)
-            np.copyto(part, clean * self.spreads, where=spikes)
+            places = np.flatnonzero(spikes)
+            part.flat[places] = clean.flat[places] * self.spreads[places % part.shape[1]]
         return mended
 
     def _clean(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Scaled rows without spikes or gaps, and the spikes. A mostly constant feature has none."""
-        gains = np.divide(1, self.spreads, out=np.zeros_like(self.spreads), where=self.spreads > 0)
-        rows, fit = samples * np.where(gains > 0, gains, np.nan), self.levels * gains
-        for part in _GROWTH if len(self.axes) else ():
-            axes = self.axes[: -(-len(self.axes) // part)]
-            fit = self._replaced(rows, fit)[0] @ axes.T @ axes
-        return self._replaced(rows, fit)
+        gains = 1 / np.where(self.spreads > 0, self.spreads, np.nan)
+        rows = np.clip(samples * gains, -_HUGE, _HUGE).astype(np.float32, order="C")
+        fit = np.tile(np.nan_to_num(self.levels * gains).astype(np.float32), (len(rows), 1))
+        step = rows.shape[1] // _GAUGED | 1
 
-    def _replaced(self, rows: np.ndarray, fit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        errors = np.abs(rows - fit)
-        spikes = errors > self.far * _usual_size(errors)
-        return np.where(spikes | np.isnan(rows), fit, rows), spikes
+        def put_rows_into(fit: np.ndarray) -> np.ndarray:
+            bars = self.far * _usual_size(np.abs(rows[:, ::step] - fit[:, ::step]))
+            return _keep_close(rows, fit, bars[:, 0].astype(np.float32))
+
+        for part in _GROWTH if len(self.axes) else ():
+            put_rows_into(fit)
+            axes = self.axes[: -(-len(self.axes) // part)]
+            fit = fit @ axes.T @ axes
+        return fit, put_rows_into(fit)
 
     def shares(self, samples: np.ndarray) -> np.ndarray:
         """Each spike's share of the energy by which its sample departs from the medians; 0 elsewhere."""
@@ -111,6 +121,18 @@ def have_jumps(tracks: np.ndarray) -> bool:
         for rows in (tracks, Spikes.fit(tracks, FAR_ON_TRACKS).apply(tracks))
     )
     return bool(np.mean((before - after) / (np.maximum(before, after) + 1e-300)) > _JUMPY)
+
+
+@compiled
+def _keep_close(rows: np.ndarray, fit: np.ndarray, bars: np.ndarray) -> np.ndarray:
+    """Overwrite ``fit`` with the entries that are within their row's bar of it, and mark those beyond."""
+    spikes = np.empty(rows.shape, np.bool_)
+    for s in range(len(rows)):
+        row, out, marks, bar = rows[s], fit[s], spikes[s], bars[s]
+        for j in range(len(row)):
+            error = abs(row[j] - out[j])
+            marks[j], out[j] = error > bar, row[j] if error <= bar else out[j]
+    return spikes
 
 
 def _parts(rows: np.ndarray) -> list[np.ndarray]:

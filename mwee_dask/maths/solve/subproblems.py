@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from mwee_dask.maths.solve.losses import Loss, reweight_block
+from mwee_dask.maths.solve.losses import SQUARED, Loss, reweight_block
 
 
 @dataclass
@@ -42,9 +42,12 @@ class Subproblems:
         b = len(targets)
         targets = np.require(targets, np.float32, ["C", "W"])
         observed = np.empty((b, 0), bool) if observed is None else np.ascontiguousarray(observed)
-        width = np.empty(b)
-        pull = reweight_block(loss, targets, observed, width, True)
-        pull *= targets
+        width = np.ones(b)
+        if loss.kind == SQUARED and not observed.size:
+            pull = targets.copy()
+        else:
+            pull = reweight_block(loss, targets, observed, width, True)
+            pull *= targets
         index, values = np.empty((b, 0), np.int32), np.empty((b, 0))
         own = own.astype(np.int32)
         zeros = (np.zeros(b) for _ in range(4))
