@@ -48,7 +48,7 @@ class Job:
         return np.random.default_rng([self.method.seed, purpose])
 
     def batches(self, rows: range) -> Iterator[tuple[int, np.ndarray]]:
-        """These rows of the input in even batches that fit in memory, each with the number of its first."""
+        """These rows of the input in batches that fit in memory, each with the number of its first."""
         for read in _split(rows, self.batching.read_rows):
             samples = self.samples.read(read.start, read.stop)
             for part in _split(range(len(samples)), self.batching.batch):
@@ -64,8 +64,8 @@ class Job:
 
 
 def _split(rows: range, most: int) -> Iterator[range]:
-    step = -(-len(rows) // -(-len(rows) // most)) if rows else 1
-    return (rows[start : start + step] for start in range(0, len(rows), step))
+    """All but the last are full, so that a task's peak memory does not depend on its block's size."""
+    return (rows[start : start + most] for start in range(0, len(rows), most))
 
 
 def penalty_of(method: Method) -> Penalty:

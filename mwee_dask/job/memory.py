@@ -87,9 +87,9 @@ def batching(needs: Needs, worker: Worker) -> Batching:
         )
         fetched = 2 * fetch_limit * needs.atom
     room = room // worker.threads - fixed - fetched
-    # Products with a held dictionary run at full speed on a thousand rows. A streamed one is read
+    # Products with a held dictionary run at full speed on 640 rows. A streamed one is read
     # again for each batch, so there larger is better.
-    useful = needs.block_rows if fetch_limit else max(1024, 8 * MB // needs.sample)
+    useful = needs.block_rows if fetch_limit else max(640, 8 * MB // needs.sample)
     batch = max(1, min(needs.block_rows, useful, room // (needs.sample + needs.raw_row)))
     read_rows = min(needs.block_rows, max(batch, min(room - batch * needs.sample, 128 * MB) // needs.raw_row))
     task = fixed + fetched + batch * needs.sample + read_rows * needs.raw_row
