@@ -42,6 +42,13 @@ def test_they_show_in_the_noise_map():
     assert roc_auc_score((spoiled != CLEAN).ravel(), maps.ravel()) > 0.97
 
 
+def test_empty_samples_stay_unclustered():
+    spoiled = with_spikes(CLEAN + np.random.default_rng(0).standard_cauchy(100), 0.05, 100)
+    spoiled[0], spoiled[1] = 0, np.nan
+    labels = SubspaceClustering(4, despike=True).fit_predict(spoiled)
+    assert np.flatnonzero(labels < 0).tolist() == [0, 1]
+
+
 def sparse_classes():
     """Each class has a few features of its own, and the rest is faint noise."""
     rng, truth = np.random.default_rng(0), np.repeat(range(20), 25)

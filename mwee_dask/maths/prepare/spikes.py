@@ -62,11 +62,12 @@ class Spikes:
         return cls(np.vstack(levels)[:, 0], np.vstack(spreads)[:, 0], np.empty((0, samples.shape[1])), far)
 
     def apply(self, samples: np.ndarray) -> np.ndarray:
-        """The samples with their spikes replaced. Missing entries stay so."""
+        """The samples with their spikes replaced. Missing entries stay so, and so do constant samples."""
         mended = samples.astype(np.result_type(samples, np.float32))
         for part in _parts(mended):
             clean, spikes = self._clean(part)
-            places = np.flatnonzero(spikes)
+            varied = np.fmin.reduce(part, axis=1) < np.fmax.reduce(part, axis=1)
+            places = np.flatnonzero(spikes & varied[:, None])
             part.flat[places] = clean.flat[places] * self.spreads[places % part.shape[1]]
         return mended
 
@@ -79,7 +80,7 @@ class Spikes:
 
         def put_rows_into(fit: np.ndarray) -> np.ndarray:
             bars = self.far * _usual_size(np.abs(rows[:, ::step] - fit[:, ::step]))
-            return _keep_close(rows, fit, bars[:, 0].astype(np.float32))
+            return _keep_close(rows, fit, np.where(bars > 0, bars, np.inf)[:, 0].astype(np.float32))
 
         for part in _GROWTH if len(self.axes) else ():
             put_rows_into(fit)
