@@ -20,7 +20,7 @@ _PIECE_VALUES = 2**23
 #: The work of a usual task, and the least work that is worth sharing between cores.
 _TASK_OPERATIONS, _SHARED_OPERATIONS = 3e11, 3e9
 #: A job with fewer blocks than this gets smaller ones, so that cores do not idle through the last few.
-_BALANCED_BLOCKS = 128
+_BALANCED_BLOCKS = 32
 
 
 @dataclass(frozen=True)
