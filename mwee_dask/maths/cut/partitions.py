@@ -71,7 +71,7 @@ class Quality:
 
     @property
     def resolution(self) -> float:
-        """The weight on chance that makes a node's best cluster its likeliest (Newman, 2016).
+        """The weight on chance that makes a node's best cluster its likeliest in a block model.
 
         With the full weight, a cluster that holds most of the graph would lose its own nodes.
         """
