@@ -8,7 +8,7 @@ import numpy as np
 from mwee_dask.maths.axes import principal_axes
 from mwee_dask.maths.prepare.masks import Masks
 from mwee_dask.maths.prepare.noise import FAR, NoiseModel, Prepared
-from mwee_dask.maths.prepare.spikes import FAR_ON_TRACKS, Spikes
+from mwee_dask.maths.prepare.spikes import Spikes
 from mwee_dask.maths.sketches import unit_rows
 
 _FITTED_MODELS = ("whitened", "ipid-masked")
@@ -44,9 +44,7 @@ class Preparation:
     ) -> "Preparation":
         fitted: dict[str, np.ndarray] = {}
         if despike:
-            spikes = (
-                Spikes.fit(samples, FAR_ON_TRACKS) if noise.layout.kind == "tracks" else Spikes.fit(samples)
-            )
+            spikes = Spikes.fit(samples, tracks=noise.layout.kind == "tracks")
             fitted |= {name: np.asarray(value) for name, value in vars(spikes).items()}
         preparation = cls(noise, fitted)
         if noise.normalise == "never":

@@ -14,7 +14,7 @@ from mwee_dask.maths.sketches import unit_rows
 
 #: A spike is this many times its sample's median residual: 3.4 deviations of Gaussian noise.
 #: Tracks have heavier tails of their own.
-FAR, FAR_ON_TRACKS = 5.0, 10.0
+_FAR, _FAR_ON_TRACKS = 5.0, 10.0
 _RANK = 32
 #: Each pass fits one in so many axes. With all at once, an early mistake would be fitted and kept.
 _GROWTH = (8, 4, 2, 1, 1)
@@ -41,10 +41,11 @@ class Spikes:
     far: float | np.ndarray
 
     @classmethod
-    def fit(cls, samples: np.ndarray, far: float = FAR) -> "Spikes":
+    def fit(cls, samples: np.ndarray, tracks: bool = False) -> "Spikes":
         """The rank grows, so that spikes that are still there are not fitted."""
         samples = samples[:: -(-len(samples) // _FITTED_ROWS)]
-        fitted, rows = cls._without_axes(samples, far), np.empty(samples.shape, np.float32)
+        fitted = cls._without_axes(samples, _FAR_ON_TRACKS if tracks else _FAR)
+        rows = np.empty(samples.shape, np.float32)
         limit = max(1, min(_RANK, samples.shape[1] // 4, len(samples) // 8))
         for rank in (-(-limit // 4), limit):
             for part, out in zip(_parts(samples), _parts(rows), strict=True):
@@ -53,7 +54,7 @@ class Spikes:
         return fitted
 
     @classmethod
-    def _without_axes(cls, samples: np.ndarray, far: float = FAR) -> "Spikes":
+    def _without_axes(cls, samples: np.ndarray, far: float = _FAR) -> "Spikes":
         levels, spreads = [], []
         for part in _parts(samples.T):
             levels.append(_medians(part.astype(np.float64)))
@@ -119,7 +120,7 @@ def have_jumps(tracks: np.ndarray) -> bool:
     tracks = tracks.astype(np.float64)
     before, after = (
         np.nansum(np.square(rows[:, 2:] - rows[:, :-2]), axis=1)
-        for rows in (tracks, Spikes.fit(tracks, FAR_ON_TRACKS).apply(tracks))
+        for rows in (tracks, Spikes.fit(tracks, tracks=True).apply(tracks))
     )
     return bool(np.mean((before - after) / (np.maximum(before, after) + 1e-300)) > _JUMPY)
 
