@@ -157,7 +157,7 @@ def spikes(data):
     for name, (samples, truth), share, size, floor in (
         ("Generated subspaces", subspaces(100, 5, 5, 200, 0.1), 0.2, 10, 99),
         ("MNIST scattering, first 5,000", data.scattering(5000), 0.05, 30, 85),
-        ("Salinas-A", data.salinas(), 0.01, 30, 0),
+        ("Salinas-A", data.salinas(), 0.01, 30, 80),
     ):
         spoiled, name = (with_spikes(samples, share, size), truth), f"{name}, {share:.0%} spikes of {size}"
         yield name, mean_accuracy(spoiled), floor
