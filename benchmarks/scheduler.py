@@ -18,10 +18,10 @@ import psutil
 from distributed import Client
 
 import mwee_dask
+from mwee_dask.job.clusters.dask_executor import DaskExecutor
 from mwee_dask.job.context import Job
-from mwee_dask.job.dask_executor import DaskExecutor
 from mwee_dask.job.pipeline import Request
-from mwee_dask.job.settings import Finish, Method
+from mwee_dask.job.settings.method import Finish, Method
 from mwee_dask.storage.read_options import ReadOptions
 from mwee_dask.storage.readers import open_input
 from mwee_dask.storage.records import Folder
@@ -33,7 +33,7 @@ LOOPBACK = [
     "--dashboard-address=127.0.0.1:0",
     "--scheduler-file=scheduler.json",
 ]
-WORKER = ["--no-nanny", "--nthreads=1", "--memory-limit=600MB", "--preload=mwee_dask.job.worker"]
+WORKER = ["--no-nanny", "--nthreads=1", "--memory-limit=600MB", "--preload=mwee_dask.job.clusters.worker"]
 JOB = ["in.zarr", "--array=samples", "--clusters=20", "--noise=ipid-scaled", "--loss=squared", "--alpha=5"]
 
 

@@ -51,7 +51,7 @@ services:
       - --no-nanny
       - --nthreads=1
       - --memory-limit=2GB
-      - --preload=mwee_dask.job.worker
+      - --preload=mwee_dask.job.clusters.worker
       - --no-dashboard
       - --dashboard-address=127.0.0.1:0
       - --tls-ca-file=/run/secrets/cert.pem

@@ -11,7 +11,7 @@ import pytest
 import zarr
 
 from mwee_dask.frontends.cli import main
-from tests.job.staged import small_blocks
+from tests.job.runs.staged import small_blocks
 
 # A shell makes its background jobs ignore Ctrl-C, and the processes that tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -115,7 +115,7 @@ class Job:
 
 @pytest.fixture
 def job(tmp_path, command, monkeypatch):
-    from mwee_dask.job.grid import Grid
+    from mwee_dask.job.planning.grid import Grid
 
     rng = np.random.default_rng(0)
     classes, bases = rng.integers(3, size=240), rng.standard_normal((3, 4, 24))

@@ -13,7 +13,7 @@ import pytest
 from benchmarks.datasets import subspaces
 from mwee_dask import SubspaceClustering
 from mwee_dask.frontends import estimator
-from mwee_dask.job.settings import CHOICES
+from mwee_dask.job.settings.method import CHOICES
 from mwee_dask.maths.penalties import PENALTIES
 from mwee_dask.maths.scores import scores
 

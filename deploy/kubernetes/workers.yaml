@@ -27,7 +27,7 @@ spec:
             - --no-nanny
             - --nthreads=1
             - --memory-limit=2GB
-            - --preload=mwee_dask.job.worker
+            - --preload=mwee_dask.job.clusters.worker
             - --no-dashboard
             - --dashboard-address=127.0.0.1:0
             - --tls-ca-file=/run/tls/cert.pem

@@ -16,13 +16,13 @@ from mwee_dask.errors import InputError, JobError
 from mwee_dask.frontends import terminal
 from mwee_dask.frontends.cluster_options import CLUSTER
 from mwee_dask.frontends.options import CLUSTERING, READING, RUNNING, TUNING, all_of, option, pick, switch
-from mwee_dask.job.cluster_settings import ClusterSettings
-from mwee_dask.job.settings import Finish, Method
+from mwee_dask.job.settings.cluster import ClusterSettings
+from mwee_dask.job.settings.method import Finish, Method
 from mwee_dask.storage.read_options import ReadOptions
 
 if TYPE_CHECKING:
     from mwee_dask.job.pipeline import Request
-    from mwee_dask.job.submit import Submission
+    from mwee_dask.job.runs.submit import Submission
     from mwee_dask.storage.source import Input
 
 _RESUME = "run the same command again to resume"
@@ -74,7 +74,7 @@ def predict(run: str, **given: Any) -> None:
     _require(values, "out")
     cluster = _cluster(values)
 
-    from mwee_dask.job.prediction import prediction, reading_like
+    from mwee_dask.job.runs.prediction import prediction, reading_like
     from mwee_dask.storage.result import load
 
     finished, progress = load(run), terminal.TerminalProgress(not values.get("no_progress"))
@@ -98,7 +98,7 @@ def inspect(input: str, **values: Any) -> None:
 @switch("json", "Print JSON.")
 def status(run: str, **values: Any) -> None:
     """Show how far RUN is, while it runs and afterwards."""
-    from mwee_dask.job.status import status
+    from mwee_dask.job.runs.status import status
 
     report = status(run)
     click.echo(json.dumps(report) if values["json"] else terminal.status_text(report))
@@ -183,7 +183,7 @@ def _cluster(values: dict[str, Any]) -> ClusterSettings:
     """Call it before the slow imports, so that local workers do theirs at the same time."""
     cluster = pick(ClusterSettings, values)
     if cluster.has_processes and not values.get("dry_run"):
-        from mwee_dask.job.processes import start_method
+        from mwee_dask.job.clusters.processes import start_method
 
         start_method()
     return cluster
@@ -198,7 +198,7 @@ def _open(values: dict[str, Any]) -> "Input":
 def _submission(
     request: "Request", values: dict[str, Any], progress: terminal.TerminalProgress
 ) -> "Submission":
-    from mwee_dask.job.submit import Submission
+    from mwee_dask.job.runs.submit import Submission
     from mwee_dask.storage.run_folder import RunFolder
 
     run = RunFolder(values["out"])

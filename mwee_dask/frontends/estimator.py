@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from mwee_dask.errors import InputError, JobError
 from mwee_dask.frontends.options import pick
 from mwee_dask.job import in_memory
-from mwee_dask.job.settings import CHOICES, Finish, Method
+from mwee_dask.job.settings.method import CHOICES, Finish, Method
 from mwee_dask.storage.read_options import ReadOptions
 from mwee_dask.storage.readers import from_array
 from mwee_dask.storage.source import Input

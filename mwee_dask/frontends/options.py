@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from mwee_dask.job.settings import CHOICES, RANGES, flag
+from mwee_dask.job.settings.method import CHOICES, RANGES, flag
 
 Settings = TypeVar("Settings")
 Decorator = Callable[[Callable], Callable]

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from mwee_dask.job.memory import size
+from mwee_dask.job.planning.memory import size
 from mwee_dask.job.progress import Progress
 
 _LISTED_CLUSTERS = 40

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from mwee_dask.job.grid import Grid
-from mwee_dask.job.memory import MB, Batching, Needs, Worker, batching
-from mwee_dask.job.settings import Method
+from mwee_dask.job.planning.grid import Grid
+from mwee_dask.job.planning.memory import MB, Batching, Needs, Worker, batching
+from mwee_dask.job.settings.method import Method
 from mwee_dask.layout import Layout
 from mwee_dask.maths.exemplars import POOL_FEATURES
 from mwee_dask.maths.penalties import make_penalty

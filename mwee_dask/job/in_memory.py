@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from mwee_dask.job.executor import Executor, Threads, one_blas_thread
+from mwee_dask.job.clusters.executor import Executor, Threads, one_blas_thread
 from mwee_dask.job.model import model_of
 from mwee_dask.job.pipeline import Outcome, Request, Trained, driving, run_surveyed
 from mwee_dask.job.progress import Progress
-from mwee_dask.job.settings import Finish, Method
+from mwee_dask.job.settings.method import Finish, Method
 from mwee_dask.job.stages.assign import Assigned
 from mwee_dask.job.stages.survey import survey
 from mwee_dask.job.stages.write import by_input_row, noise_maps, solved_rows
@@ -70,7 +70,7 @@ def _executor() -> Executor:
         except ValueError:
             return Threads()
         if not client.asynchronous:
-            from mwee_dask.job.dask_executor import DaskExecutor
+            from mwee_dask.job.clusters.dask_executor import DaskExecutor
 
             return DaskExecutor(client)
     return Threads()

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from mwee_dask.job.context import Job, penalty_of
-from mwee_dask.job.memory import Batching
-from mwee_dask.job.settings import Method
+from mwee_dask.job.planning.memory import Batching
+from mwee_dask.job.settings.method import Method
 from mwee_dask.layout import Layout
 from mwee_dask.maths.cut.cuts import Cut
 from mwee_dask.maths.cut.subspaces import Subspaces

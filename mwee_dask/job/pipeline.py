@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from mwee_dask.errors import InputError
-from mwee_dask.job.applicable import refuse_unused
+from mwee_dask.job.clusters.executor import Executor, one_blas_thread
 from mwee_dask.job.context import Job, needs_of
-from mwee_dask.job.executor import Executor, one_blas_thread
-from mwee_dask.job.grid import Grid
-from mwee_dask.job.memory import Needs
 from mwee_dask.job.model import Model, model_of
+from mwee_dask.job.planning.grid import Grid
+from mwee_dask.job.planning.memory import Needs
 from mwee_dask.job.progress import Progress
-from mwee_dask.job.settings import Finish, Method
+from mwee_dask.job.settings.applicable import refuse_unused
+from mwee_dask.job.settings.method import Finish, Method
 from mwee_dask.job.stages.assign import Assigned, assign_all
 from mwee_dask.job.stages.atoms import make_dictionary
 from mwee_dask.job.stages.choose import choose

@@ -9,7 +9,7 @@ import numpy as np
 import zarr
 
 from mwee_dask.errors import InputError
-from mwee_dask.job.executor import cores, one_blas_thread
+from mwee_dask.job.clusters.executor import cores, one_blas_thread
 from mwee_dask.job.progress import Progress
 from mwee_dask.maths.prepare.noise import parzen_window
 from mwee_dask.storage.records import Folder

@@ -10,8 +10,8 @@ import pytest
 
 import mwee_dask
 from mwee_dask.frontends import cli
-from mwee_dask.job.cluster_settings import ClusterSettings
-from mwee_dask.job.settings import Finish, Method
+from mwee_dask.job.settings.cluster import ClusterSettings
+from mwee_dask.job.settings.method import Finish, Method
 from mwee_dask.storage.read_options import ReadOptions
 
 REFUSED = {

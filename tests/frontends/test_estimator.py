@@ -24,7 +24,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from mwee_dask import SubspaceClustering
 from mwee_dask.frontends import estimator
 from mwee_dask.job import in_memory
-from mwee_dask.job.settings import Finish, Method
+from mwee_dask.job.settings.method import Finish, Method
 from mwee_dask.storage.memory_folder import MemoryFolder
 from tests.frontends.stored_runs import command, saved, submitted, subspaces
 

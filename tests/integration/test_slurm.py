@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.integration.services import ROOT, Process, call, free_port, until
-from tests.job.real_workers import listeners
+from tests.job.clusters.real_workers import listeners
 
 CONFIGURATION = """
 ClusterName=test

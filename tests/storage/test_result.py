@@ -11,10 +11,10 @@ import zarr
 
 import mwee_dask
 from mwee_dask.errors import InputError, JobError
-from mwee_dask.job import status
 from mwee_dask.job.model import Model
+from mwee_dask.job.runs import status
+from mwee_dask.job.runs.submit import trained_of
 from mwee_dask.job.stages import write
-from mwee_dask.job.submit import trained_of
 from mwee_dask.maths.scores import scores
 from mwee_dask.storage import result, run_folder
 

@@ -6,7 +6,7 @@ from mwee_dask import __version__
 from mwee_dask.errors import InputError
 from mwee_dask.frontends.destination import head, open_file, replacing
 from mwee_dask.frontends.report import facts, gallery, matrices, pictures
-from mwee_dask.job.memory import size
+from mwee_dask.job.planning.memory import size
 from mwee_dask.storage.readers.files import count
 from mwee_dask.storage.result import Run
 

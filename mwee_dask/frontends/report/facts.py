@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mwee_dask.job.settings import Finish, Method, flag
+from mwee_dask.job.settings.method import Finish, Method, flag
 from mwee_dask.storage.read_options import ReadOptions
 from mwee_dask.storage.readers.files import count
 from mwee_dask.storage.result import Run

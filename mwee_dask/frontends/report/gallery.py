@@ -9,9 +9,9 @@ import numpy as np
 from mwee_dask.frontends.report.facts import Cluster
 from mwee_dask.frontends.report.painter import Drawing, Painter
 from mwee_dask.job.model import Model
+from mwee_dask.job.runs.submit import trained_of
 from mwee_dask.job.stages.solve import Solved
 from mwee_dask.job.stages.write import noise_maps, residuals_of
-from mwee_dask.job.submit import trained_of
 from mwee_dask.storage.records import DamagedRunError
 from mwee_dask.storage.result import CHUNK, Run
 from mwee_dask.storage.run_folder import RunFolder

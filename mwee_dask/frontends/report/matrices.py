@@ -7,7 +7,7 @@ import numpy as np
 
 from mwee_dask.frontends.report import pictures
 from mwee_dask.job.model import Model
-from mwee_dask.job.submit import trained_of
+from mwee_dask.job.runs.submit import trained_of
 from mwee_dask.maths.scores import contingency, matching
 from mwee_dask.storage.records import DamagedRunError
 from mwee_dask.storage.result import CHUNK, Run

@@ -6,7 +6,7 @@ import numpy as np
 
 from mwee_dask.job.context import Job, penalty_of
 from mwee_dask.job.model import layout_of, loss_of, noise_of
-from mwee_dask.job.settings import Method
+from mwee_dask.job.settings.method import Method
 from mwee_dask.job.stages.driver import Driver
 from mwee_dask.layout import Layout
 from mwee_dask.maths import pilot

@@ -8,9 +8,9 @@ import scipy.sparse as sp
 
 from mwee_dask.errors import InputError
 from mwee_dask.job.context import Job
-from mwee_dask.job.grid import DENSE_TRACKS
 from mwee_dask.job.model import Model, model_of
-from mwee_dask.job.settings import Finish
+from mwee_dask.job.planning.grid import DENSE_TRACKS
+from mwee_dask.job.settings.method import Finish
 from mwee_dask.job.stages.driver import Driver
 from mwee_dask.job.stages.solve import Solved
 from mwee_dask.maths.cut.candidates import POWERS

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from mwee_dask.job.clusters.executor import Executor, Item, Result
 from mwee_dask.job.context import Job
-from mwee_dask.job.executor import Executor, Item, Result
 from mwee_dask.job.progress import Progress
 
 

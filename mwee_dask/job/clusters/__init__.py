@@ -1,0 +1,1 @@
+"""Where tasks run: threads, local processes, SLURM or a running Dask cluster."""

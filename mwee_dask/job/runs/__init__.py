@@ -1,0 +1,1 @@
+"""A job whose result is stored: submitting, resuming, predicting and its status."""

@@ -1,0 +1,39 @@
+"""Options that would have no effect are refused, not ignored."""
+
+from dataclasses import fields
+
+from mwee_dask.errors import InputError
+from mwee_dask.job.context import penalty_of
+from mwee_dask.job.settings.method import Method, flag
+from mwee_dask.layout import Layout
+
+_OF_SOME_PENALTIES = ("lambda_rule", "l1_ratio", "neighbours", "exact")
+_OF_THE_KERNEL = ("kernel_width", "width_rule")
+_OF_THE_OBJECTIVE = ("alpha", "lam", *_OF_THE_KERNEL)
+
+
+def refuse_unused(given: Method, layout: Layout) -> None:
+    """``given`` is the method as the user set it."""
+    method = given.resolved(layout)
+
+    def refuse(names: list[str] | tuple[str, ...], context: str) -> None:
+        for name in names:
+            if getattr(given, name) != getattr(Method(), name):
+                raise InputError(f"{flag(name)} does not apply {context}")
+
+    chosen = f"with --penalty {given.penalty}" if given.penalty else f"to --method {given.method}"
+    known = {field.name for field in fields(penalty_of(method))}
+    refuse([name for name in _OF_SOME_PENALTIES if name not in known], chosen)
+    unweighted = _OF_THE_OBJECTIVE + ("loss",) * (given.loss != "squared")
+    if method.penalty == "threshold":
+        refuse((*unweighted, "tolerance"), chosen)
+    if method.exact:
+        refuse(unweighted, "with --exact")
+    if method.loss != "welsch":
+        refuse(_OF_THE_KERNEL, f"with --loss {method.loss}")
+    if layout.kind == "flat":
+        refuse(["window"], "to flat samples; see --layout")
+    if method.noise in ("none", "iid", "edges", "whitened"):
+        refuse(["window"], f"with --noise {method.noise}")
+    if method.affine:
+        refuse(["normalise"], "with --affine")
