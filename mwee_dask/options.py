@@ -11,7 +11,6 @@ tables are made from these declarations. This module imports nothing slow, as ``
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cache
 from numbers import Integral, Real
 from types import NoneType, UnionType
 from typing import Any, Self, TypeVar, get_args, get_origin
@@ -119,7 +118,6 @@ class Settings:
         return {one.name: values[one.name] for one in self.options() if values[one.name] != one.default}
 
 
-@cache
 def _members(kind: Any) -> dict[str, Any]:
     """Each field's `Option`, or its class if it is a part."""
     members: dict[str, Any] = {}
