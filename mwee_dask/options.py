@@ -40,7 +40,9 @@ class Option:
     path: bool = False
     #: Whether the estimator has it as a parameter, or the parameter's name if that is another.
     parameter: bool | str = True
-    #: These two are the field's.
+    #: Whether ``predict`` takes it too, although it belongs to the clustering.
+    predict: bool = False
+    #: By default the field's.
     name: str = ""
     annotation: Any = str
 
@@ -97,7 +99,7 @@ class Settings:
     def from_options(cls, values: Mapping[str, Any]) -> Self:
         """Other names are ignored, and None leaves the default."""
         given = {
-            name: values.get(name) if isinstance(member, Option) else member.from_options(values)
+            name: values.get(member.name) if isinstance(member, Option) else member.from_options(values)
             for name, member in _members(cls).items()
         }
         return cls(**{name: value for name, value in given.items() if value is not None})
@@ -106,7 +108,7 @@ class Settings:
         values: dict[str, Any] = {}
         for name, member in _members(type(self)).items():
             value = getattr(self, name)
-            values |= {name: value} if isinstance(member, Option) else value.as_options()
+            values |= {member.name: value} if isinstance(member, Option) else value.as_options()
         return values
 
     def with_options(self, **values: Any) -> Self:
@@ -124,6 +126,8 @@ def _members(kind: Any) -> dict[str, Any]:
     for member in fields(kind):
         declared = member.metadata.get("option")
         members[member.name] = (
-            replace(declared, name=member.name, annotation=member.type) if declared else member.type
+            replace(declared, name=declared.name or member.name, annotation=member.type)
+            if declared
+            else member.type
         )
     return members

@@ -70,6 +70,15 @@ class Request:
         model = Model(trained.work, trained.layout)
         return cls(data, model.layout, model.method, finish, trained, len(model.atom_rows))
 
+    @property
+    def clustering(self) -> Finish:
+        return self.finish
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether a sample keeps only a few of the atoms that are open to it."""
+        return self.method.penalty == "l1"
+
     def grid(self) -> Grid:
         chunk_rows = self.data.direct.chunk_rows if self.data.direct else 1
         return Grid.of(self.data.n_samples, self.layout, self.method, chunk_rows, self.atoms)

@@ -1,14 +1,12 @@
 """What a job computes. Field names are the options' names."""
 
-import math
-import re
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
 from mwee_dask.errors import InputError
+from mwee_dask.job.settings.clustering import Clustering
 from mwee_dask.layout import LEAST_SIDE, Layout
-from mwee_dask.limits import MAX_CLUSTERS
 from mwee_dask.maths.penalties import PENALTIES
 
 #: A method is a choice of noise model, loss and penalty. Options that the user sets override it.
@@ -162,30 +160,4 @@ class Method(_Checked):
         return ["squared", "welsch"] if self.loss == "auto" else [self.loss]
 
 
-@dataclass(frozen=True)
-class Finish(_Checked):
-    """What comes after the coefficients. Changing it reuses them."""
-
-    clusters: int | str = "auto"
-    cut: str = "auto"
-    degree_regularisation: float = 0.3
-    noise_maps: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        low, high = self.bounds()
-        if not 1 <= low <= high <= MAX_CLUSTERS:
-            raise InputError(
-                f"--clusters must lie between 1 and {MAX_CLUSTERS:,}, least first, not {self.clusters}"
-            )
-        object.__setattr__(self, "clusters", low if low == high else str(self.clusters))
-
-    def bounds(self, samples: float = math.inf) -> tuple[int, int]:
-        """The least and the most clusters."""
-        found = re.fullmatch(r"(\d+)(?::(\d+))?|auto", str(self.clusters))
-        if not found:
-            raise InputError(f"--clusters must be a whole number, auto or MIN:MAX, not {self.clusters!r}")
-        low, high = (int(found[1]), int(found[2] or found[1])) if found[1] else (2, AUTO_CLUSTERS)
-        if low > samples:
-            raise InputError(f"cannot make {low:,} clusters of {samples:,} sample{'s' * (samples != 1)}")
-        return low, int(min(high, samples))
+Finish = Clustering

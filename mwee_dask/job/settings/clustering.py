@@ -1,0 +1,53 @@
+"""What is made from the coefficients."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from mwee_dask.errors import InputError
+from mwee_dask.limits import MAX_CLUSTERS
+from mwee_dask.options import Settings, option
+
+#: ``--clusters auto`` looks for at most this many.
+AUTO_CLUSTERS = 64
+
+
+@dataclass(frozen=True)
+class Clustering(Settings):
+    """Changing any of these reuses the coefficients."""
+
+    clusters: int | str = option(
+        "auto",
+        f"A number up to {MAX_CLUSTERS:,}, a range MIN:MAX, or auto, which is 2 to {AUTO_CLUSTERS}.",
+        "K",
+        unset="required",
+        parameter="n_clusters",
+    )
+    cut: str = option(
+        "auto", "auto compares several cuts; spectral is the papers' one.", choices=("auto", "spectral")
+    )
+    degree_regularisation: float = option(
+        0.3, "Added to each degree, as a share of the mean degree.", between=(0, 100)
+    )
+    noise_maps: bool = option(
+        False, "Also store which entries of each sample were set aside, in one byte each.", predict=True
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        low, high = self.bounds()
+        if not 1 <= low <= high <= MAX_CLUSTERS:
+            raise InputError(
+                f"--clusters must lie between 1 and {MAX_CLUSTERS:,}, least first, not {self.clusters}"
+            )
+        object.__setattr__(self, "clusters", low if low == high else str(self.clusters))
+
+    def bounds(self, samples: float = math.inf) -> tuple[int, int]:
+        """The least and the most clusters."""
+        found = re.fullmatch(r"(\d+)(?::(\d+))?|auto", str(self.clusters))
+        if not found:
+            raise InputError(f"--clusters must be a whole number, auto or MIN:MAX, not {self.clusters!r}")
+        low, high = (int(found[1]), int(found[2] or found[1])) if found[1] else (2, AUTO_CLUSTERS)
+        if low > samples:
+            raise InputError(f"cannot make {low:,} clusters of {samples:,} sample{'s' * (samples != 1)}")
+        return low, int(min(high, samples))
