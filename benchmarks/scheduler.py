@@ -21,7 +21,8 @@ import mwee_dask
 from mwee_dask.job.clusters.dask_executor import DaskExecutor
 from mwee_dask.job.context import Job
 from mwee_dask.job.pipeline import Request
-from mwee_dask.job.settings.method import Finish, Method
+from mwee_dask.job.settings.clustering import Clustering
+from mwee_dask.job.settings.method import Method
 from mwee_dask.storage.read_options import ReadOptions
 from mwee_dask.storage.readers import open_input
 from mwee_dask.storage.records import Folder
@@ -44,7 +45,7 @@ def cpu_seconds(pid: int) -> float:
 def job_in(folder: str) -> Job:
     """A real job, so that tasks have their real size."""
     data = open_input(f"{folder}/in.zarr", ReadOptions(array="samples"))
-    request, work = Request.to_cluster(data, Method(), Finish(clusters=20)), Folder(f"{folder}/work")
+    request, work = Request.to_cluster(data, Method(), Clustering(clusters=20)), Folder(f"{folder}/work")
     grid = request.grid()
     assert data.direct
     return Job(

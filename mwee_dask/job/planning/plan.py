@@ -31,7 +31,7 @@ def make_plan(
         tasks = {"copy": 1} | tasks
     stored = stored_tasks(work) | {"choose": int(work.exists("choices.npz"))}
     stored["copy"] = int(work.exists("input/finished") and not touched)
-    links = _USUAL_LINKS if request.method.penalty == "l1" else min(needs.working_set, 512)
+    links = _USUAL_LINKS if request.is_sparse else min(needs.working_set, 512)
     kept = (
         n * (16 * links + 50)
         + grid.pool * needs.raw_row
@@ -57,7 +57,7 @@ def make_plan(
             "batch_rows": fits[tightest].batch,
         },
         "storage": {
-            "kept": kept + n * request.layout.size * request.finish.noise_maps,
+            "kept": kept + n * request.layout.size * request.clustering.noise_maps,
             "temporary": 0 if request.data.direct else n * needs.raw_row,
         },
     }

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from mwee_dask.errors import InputError
-from mwee_dask.job.settings.method import flag
+from mwee_dask.options import flag
 
 
 @dataclass(frozen=True)
