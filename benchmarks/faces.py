@@ -21,7 +21,7 @@ from benchmarks.datasets import DEFAULT_FOLDER, Data
 from benchmarks.timing import describe, product_seconds, submit
 from mwee_dask.layout import Layout
 from mwee_dask.maths.prepare.noise import NoiseModel
-from mwee_dask.maths.solve.half_quadratic import ADAPTING
+from mwee_dask.maths.solve.l1_rounds import ADAPTING
 from mwee_dask.maths.solve.losses import VARIANCE_FLOOR
 
 #: Each starts from its last solution.

@@ -12,13 +12,13 @@ from mwee_dask.job.settings.method import Method
 from mwee_dask.layout import Layout
 from mwee_dask.maths.exemplars import POOL_FEATURES
 from mwee_dask.maths.penalties import make_penalty
-from mwee_dask.maths.penalties.base import Penalty
 from mwee_dask.maths.prepare.edges import Edges
 from mwee_dask.maths.prepare.flattened import possible_shapes
 from mwee_dask.maths.prepare.noise import NoiseModel
 from mwee_dask.maths.solve.dictionary import sketch_size
 from mwee_dask.maths.solve.gram import gram_pays
 from mwee_dask.maths.solve.losses import Loss
+from mwee_dask.maths.solve.penalty import Penalty
 from mwee_dask.storage.records import Folder
 from mwee_dask.storage.source import Samples
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
-from mwee_dask.maths.cut.spectral import strongest
-from mwee_dask.maths.penalties.base import Penalty
 from mwee_dask.maths.prepare.noise import Prepared
 from mwee_dask.maths.solve.dictionary import HeldDictionary
 from mwee_dask.maths.solve.losses import Loss
+from mwee_dask.maths.solve.penalty import Penalty
 from mwee_dask.maths.solve.solver import solve
+from mwee_dask.maths.top_k import top_k_sparse
 
 #: The median number of neighbours that a good strength gives. Fewer leave a cluster in pieces;
 #: more reach into other clusters, and cost time.
@@ -118,7 +118,7 @@ def _mutual(coefficients: sp.csr_array) -> float:
 
 def _closure(coefficients: sp.csr_array) -> float:
     """An odd walk cannot just retrace its steps, so it returns only where neighbours share neighbours."""
-    links = abs(strongest(coefficients, _LINKS))
+    links = abs(top_k_sparse(coefficients, _LINKS))
     links = ((links + links.T) > 0).astype(np.float32)
     scale = sp.diags_array(1 / np.sqrt(np.maximum(links.sum(axis=1), _LINKS)))
     step = sp.csr_array(scale @ links @ scale)

@@ -5,8 +5,9 @@ import scipy.sparse as sp
 from scipy.linalg import eigh
 
 from mwee_dask.maths.axes import orthonormal_columns
-from mwee_dask.maths.compiled import compiled
+from mwee_dask.maths.top_k import top_k_sparse
 
+strongest = top_k_sparse
 _DENSE_SIZE = 300
 _SHARED, _PARTNERS = 12, 32
 
@@ -20,53 +21,25 @@ def edge_weights(coefficients: sp.csr_array, power: float = 1) -> sp.csr_array:
     return sp.csr_array((weights, coefficients.indices, coefficients.indptr), coefficients.shape, np.float32)
 
 
-def strongest(coefficients: sp.csr_array, count: int) -> sp.csr_array:
-    """The ``count`` coefficients of largest size in each row."""
-    lengths = np.diff(coefficients.indptr)
-    if lengths.max(initial=0) <= count:
-        return coefficients
-    kept = np.flatnonzero(_strongest_entries(np.abs(coefficients.data), coefficients.indptr, count))
-    indptr = np.append(0, np.cumsum(np.minimum(lengths, count))).astype(coefficients.indptr.dtype)
-    return sp.csr_array((coefficients.data[kept], coefficients.indices[kept], indptr), coefficients.shape)
-
-
-@compiled
-def _strongest_entries(sizes: np.ndarray, indptr: np.ndarray, count: int) -> np.ndarray:
-    """Marks each row's ``count`` largest entries, by insertion into a short sorted list."""
-    kept, best = np.zeros(len(sizes), np.bool_), np.empty(count, np.int64)
-    for row in range(len(indptr) - 1):
-        held = 0
-        for j in range(indptr[row], indptr[row + 1]):
-            if held < count or sizes[j] > sizes[best[count - 1]]:
-                place, held = min(held, count - 1), min(held + 1, count)
-                while place > 0 and sizes[j] > sizes[best[place - 1]]:
-                    best[place] = best[place - 1]
-                    place -= 1
-                best[place] = j
-        for place in range(held):
-            kept[best[place]] = True
-    return kept
-
-
 def shared_use(coefficients: sp.csr_array, own: np.ndarray, powers: tuple[float, ...]) -> list[sp.csr_array]:
     """How much samples use two exemplars together: the largest entries of ``B^T B`` off its diagonal.
 
     B holds the coefficients to each of the powers. A sample that is an exemplar, its ``own``, counts as
     using it. The results are added up over groups of samples, and then given to `exemplar_affinity`.
     """
-    used, rows = strongest(coefficients, _SHARED), np.flatnonzero(own >= 0)
+    used, rows = top_k_sparse(coefficients, _SHARED), np.flatnonzero(own >= 0)
     selves = sp.csr_array((np.ones(len(rows), np.float32), (rows, own[rows])), used.shape)
     shares = []
     for power in powers:
         weights = edge_weights(used, power) + selves
         graph = sp.csr_array(weights.T) @ weights
-        shares.append(strongest(graph - sp.diags_array(graph.diagonal()), 3 * _PARTNERS))
+        shares.append(top_k_sparse(graph - sp.diags_array(graph.diagonal()), 3 * _PARTNERS))
     return shares
 
 
 def exemplar_affinity(shared: sp.csr_array) -> sp.csr_array:
     """Each exemplar's strongest partners, made symmetric. The many faint ones only blur the clusters."""
-    graph = strongest(shared, _PARTNERS)
+    graph = top_k_sparse(shared, _PARTNERS)
     return graph + graph.T
 
 

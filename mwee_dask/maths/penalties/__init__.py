@@ -5,7 +5,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mwee_dask.maths.penalties.base import Penalty
+    from mwee_dask.maths.solve.penalty import Penalty
 
 PENALTIES = {
     "l1": "l1:L1",

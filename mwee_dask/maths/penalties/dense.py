@@ -7,9 +7,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from mwee_dask.maths.penalties.base import Penalty
 from mwee_dask.maths.solve.dictionary import Candidates, Dictionary
 from mwee_dask.maths.solve.losses import SQUARED, WELSCH, Loss, kernel_width, reweight
+from mwee_dask.maths.solve.penalty import Penalty
 from mwee_dask.maths.solve.subproblems import Subproblems
 
 #: Steps in which the Welsch width and lambda adapt before they are frozen, and the most steps in a round.
@@ -110,16 +110,16 @@ class DensePenalty(Penalty):
             if step < adapting:
                 block.lam[s] = self.lam or self._strength(atoms, weights * target)
 
-            lam, pull = block.lam[s], weights * residual
+            lam, weighted = block.lam[s], weights * residual
             penalty, curvature = majoriser(z)
-            gradient = atoms @ pull - lam * curvature * z
+            gradient = atoms @ weighted - lam * curvature * z
             if self.affine:
                 gradient -= np.average(gradient, weights=1 / curvature)
             # The next plain step's length, relative to z's, in the majoriser's own norm. The loss's
             # share of the size lets a solution at z = 0 be reached.
             size = lam * (lam * (curvature @ z**2) + 1e-6 * fit)
-            block.pull[s], block.violation[s] = (
-                pull,
+            block.weighted_residual[s], block.violation[s] = (
+                weighted,
                 np.sqrt(gradient**2 @ (1 / curvature) / max(size, 1e-300)),
             )
             if step >= adapting and block.violation[s] <= self.tolerance:

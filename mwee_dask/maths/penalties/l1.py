@@ -5,11 +5,18 @@ from typing import ClassVar
 
 import numpy as np
 
-from mwee_dask.maths.penalties.base import Penalty
 from mwee_dask.maths.solve.dictionary import Candidates, Dictionary
 from mwee_dask.maths.solve.gram_lasso import lassos_from_gram
-from mwee_dask.maths.solve.half_quadratic import ADAPTING, CANDIDATES, CEILING, NEARLY, minimise_l1
+from mwee_dask.maths.solve.half_quadratic import minimise_l1
+from mwee_dask.maths.solve.l1_rounds import (
+    ADAPTING,
+    CANDIDATES,
+    entry_threshold,
+    first_lambda,
+    overall_violation,
+)
 from mwee_dask.maths.solve.losses import SQUARED, WELSCH, Loss
+from mwee_dask.maths.solve.penalty import Penalty
 from mwee_dask.maths.solve.subproblems import Subproblems
 
 _STEPS = 60
@@ -68,20 +75,20 @@ class L1(Penalty):
         own = block.own[:, None]
         if not first:
             taken = np.hstack([own, np.where(block.values != 0, block.index, -1)])
-            floor = NEARLY * block.lam
+            floor = entry_threshold(block.lam)
             return dictionary.top_candidates(
-                block.pull, CANDIDATES, taken, offset=block.multiplier, floor=floor
+                block.weighted_residual, CANDIDATES, taken, offset=block.multiplier, floor=floor
             )
-        queries = block.targets if self.affine else block.pull
+        queries = block.targets if self.affine else block.weighted_residual
         # Weights that are still to adapt make the first correlations a guess anyway.
         rough = self._adaptive and loss.kind != SQUARED
         found = dictionary.top_candidates(queries, CANDIDATES, own, nearest=self.affine, rough=rough)
-        largest = 1.0 if self.affine else np.maximum(found.score[:, 0], 1e-20)
-        block.lam[:] = self.lam or largest / (CEILING if self._adaptive else self.alpha)
+        largest = 1.0 if self.affine else found.score[:, 0]
+        block.lam[:] = self.lam or first_lambda(largest, self.alpha, self._adaptive)
         return found
 
     def violation(self, block: Subproblems, found: Candidates) -> np.ndarray:
-        return np.maximum(block.violation, found.score[:, 0] / block.lam - 1)
+        return overall_violation(block.violation, found.score[:, 0], block.lam)
 
     def minimise(
         self, block: Subproblems, atoms: np.ndarray, slots: np.ndarray, loss: Loss, turn: int
@@ -90,7 +97,7 @@ class L1(Penalty):
         # The first working set is a guess, so it is not worth solving to the end.
         steps = 1 if adapting else _STEPS
         state = (
-            *(block.targets, block.observed, block.values, block.pull),
+            *(block.targets, block.observed, block.values, block.weighted_residual),
             *(block.width, block.lam, block.multiplier, block.violation),
         )
         alpha, ridge = float(self.alpha) * self._adaptive, 1 / self.l1_ratio - 1

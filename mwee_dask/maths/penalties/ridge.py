@@ -8,9 +8,10 @@ import numpy as np
 
 from mwee_dask.maths.penalties.dense import ADAPTING, STEPS, DensePenalty, Majoriser, mean_square
 from mwee_dask.maths.solve.active_set import DAMPING
-from mwee_dask.maths.solve.dictionary import Dictionary, keep_best
+from mwee_dask.maths.solve.dictionary import Dictionary
 from mwee_dask.maths.solve.losses import SQUARED, WELSCH, Loss, reweight_block
 from mwee_dask.maths.solve.subproblems import Subproblems
+from mwee_dask.maths.top_k import top_k_dense
 
 EXACT_ATOMS = 3000
 #: Samples that descend together, which bounds the float64 work arrays.
@@ -50,12 +51,10 @@ class Ridge(DensePenalty):
         for start in range(0, len(block), BATCH):
             part = block.take(slice(start, start + BATCH))
             correlations = gram.correlations(part.targets, part.own)
-            scores, offsets = np.full(part.index.shape, -np.inf, np.float32), np.zeros(len(part), np.float32)
-            keep_best(correlations.copy(), 0, part.own[:, None].copy(), offsets, False, part.index, scores)
-            part.index.sort(axis=1)
+            part.index[:] = np.sort(top_k_dense(correlations, shape[1], part.own[:, None])[0], axis=1)
             for s, chosen in enumerate(part.index):
                 system, right = gram.among(chosen), correlations[s, chosen]
-                part.lam[s] = lam = self.lam or system.diagonal().mean() / self.alpha
+                part.lam[s] = lam = self.lam or self._lambda_for(system.diagonal().mean())
                 system[np.diag_indices_from(system)] += max(lam, DAMPING * system.diagonal().max())
                 part.values[s] = z = np.linalg.solve(system, right)
                 part.misfit[s] = part.targets[s] @ part.targets[s] - z @ right - lam * z @ z
@@ -81,7 +80,10 @@ class Ridge(DensePenalty):
         return EXACT_ATOMS
 
     def _strength(self, atoms: np.ndarray, weighted_target: np.ndarray) -> float:
-        return mean_square(atoms) / self.alpha
+        return self._lambda_for(mean_square(atoms))
+
+    def _lambda_for(self, mean_squared_norm: float) -> float:
+        return mean_squared_norm / self.alpha
 
     def _majoriser(self, atoms: np.ndarray) -> Majoriser:
         return lambda z: (float(z @ z) / 2, np.ones(len(z)))
@@ -112,14 +114,14 @@ class Ridge(DensePenalty):
             weights = reweight_block(
                 loss, residual.astype(np.float32), block.observed[live], width, 0 < step <= adapting
             )
-            pull = weights * residual
-            gradient = (pull @ atoms.T - lam * z) * ~is_own
+            weighted = weights * residual
+            gradient = (weighted @ atoms.T - lam * z) * ~is_own
             if self.affine:
                 gradient -= ~is_own * (gradient.sum(axis=1) / np.sum(~is_own, axis=1))[:, None]
             violation = np.sqrt(np.vecdot(gradient, gradient) / np.maximum(np.vecdot(z, z), 1e-60)) / lam
-            block.values[live], block.pull[live], block.width[live], block.violation[live] = (
+            block.values[live], block.weighted_residual[live], block.width[live], block.violation[live] = (
                 z,
-                pull,
+                weighted,
                 width,
                 violation,
             )

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mwee_dask.maths.penalties.base import Penalty
 from mwee_dask.maths.penalties.dense import closest_atoms, no_candidates
 from mwee_dask.maths.solve.dictionary import Candidates, Dictionary
 from mwee_dask.maths.solve.losses import Loss
+from mwee_dask.maths.solve.penalty import Penalty
 from mwee_dask.maths.solve.subproblems import Subproblems
 
 
@@ -55,10 +55,10 @@ class Threshold(Penalty):
         if not self.affine:
             # The weights have no scale of their own, so the misfit is to their combination's best multiple.
             fit *= (_dot(targets, fit) / np.maximum(_dot(fit, fit), 1e-300))[:, None]
-        block.values[:], block.pull[:] = values, targets - fit
+        block.values[:], block.weighted_residual[:] = values, targets - fit
 
     def measure_misfit(self, block: Subproblems, atoms: np.ndarray, slots: np.ndarray) -> None:
-        block.misfit[:] = _dot(block.pull, block.pull)
+        block.misfit[:] = _dot(block.weighted_residual, block.weighted_residual)
 
 
 def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from mwee_dask.maths.compiled import compiled
 from mwee_dask.maths.sketches import SKETCH_FEATURES, fold
 from mwee_dask.maths.solve.gram import Gram
+from mwee_dask.maths.top_k import merge_top_k
 
 #: Correlations are formed in square tiles of this side, so memory does not grow with the dictionary.
 TILE = 1024
@@ -44,7 +44,7 @@ class Dictionary(ABC):
     def _chunks(self) -> Iterator[tuple[int, np.ndarray]]:
         """Consecutive runs of atoms, each with the number of its first."""
 
-    def _folded_chunks(self) -> Iterator[tuple[int, np.ndarray]]:
+    def _sketched_chunks(self) -> Iterator[tuple[int, np.ndarray]]:
         return ((first, fold(chunk)) for first, chunk in self._chunks())
 
     @abstractmethod
@@ -78,7 +78,7 @@ class Dictionary(ABC):
         buffer = np.empty(min(b, TILE) * min(self.size, TILE), np.float32)
         rough = rough and sketch_size(queries.shape[1]) > 0
         queries = fold(queries) if rough else queries
-        for first, chunk in self._folded_chunks() if rough else self._chunks():
+        for first, chunk in self._sketched_chunks() if rough else self._chunks():
             for start in range(0, len(chunk), TILE):
                 atoms = chunk[start : start + TILE]
                 for rows in (slice(row, row + TILE) for row in range(0, b, TILE)):
@@ -87,7 +87,7 @@ class Dictionary(ABC):
                     np.matmul(part, atoms.T, out=tile)
                     if nearest:
                         tile -= np.vecdot(atoms, atoms) / 2
-                    keep_best(
+                    merge_top_k(
                         tile, first + start, exclude[rows], offset[rows], nearest, index[rows], score[rows]
                     )
         return Candidates(index, score)
@@ -105,11 +105,11 @@ class HeldDictionary(Dictionary):
         yield 0, self.atoms
 
     @cached_property
-    def _folded(self) -> np.ndarray:
+    def _sketched(self) -> np.ndarray:
         return fold(self.atoms)
 
-    def _folded_chunks(self) -> Iterator[tuple[int, np.ndarray]]:
-        yield 0, self._folded
+    def _sketched_chunks(self) -> Iterator[tuple[int, np.ndarray]]:
+        yield 0, self._sketched
 
     def fetch(self, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.atoms, index
@@ -129,77 +129,3 @@ class StreamedDictionary(Dictionary):
     def fetch(self, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         wanted = np.unique(index[index >= 0])
         return self._read(wanted), np.where(index >= 0, np.searchsorted(wanted, index), -1).astype(np.int32)
-
-
-@compiled
-def keep_best(
-    tile: np.ndarray,
-    first: int,
-    exclude: np.ndarray,
-    offset: np.ndarray,
-    signed: bool,
-    index: np.ndarray,
-    score: np.ndarray,
-) -> None:
-    """Merge a tile of correlations into each query's sorted list. Ties go to the earlier atom."""
-    count, atoms = index.shape[1], tile.shape[1]
-    marks, passed = np.zeros(-(-atoms // 8) * 8, np.bool_), np.empty(atoms + 8, np.int32)
-    eights, busy = marks.view(np.uint64), np.empty(atoms // 8 + 1, np.uint32)
-    for s in range(len(tile)):
-        row, best, which = tile[s], score[s], index[s]
-        if not signed:
-            shift = offset[s]
-            for j in range(atoms):
-                row[j] = abs(row[j] - shift)
-        for atom in exclude[s]:
-            if first <= atom < first + atoms:
-                row[atom - first] = -np.inf
-        bar = _raised_bar(row, best[-1], count)
-        # Few scores pass, so they are listed without branches, and skipped eight at a time.
-        for j in range(atoms):
-            marks[j] = row[j] > bar
-        groups = found = np.uint64(0)
-        for j in range(len(eights)):
-            busy[groups] = j
-            groups += np.uint64(eights[j] != 0)
-        for group in busy[:groups]:
-            for k in range(8):
-                passed[found] = at = np.uint32(8 * group + k)
-                found += np.uint64(marks[at])
-        for j in passed[:found]:
-            value, place = row[j], count - 1
-            if value > best[place]:
-                while place > 0 and value > best[place - 1]:
-                    best[place], which[place] = best[place - 1], which[place - 1]
-                    place -= 1
-                best[place], which[place] = value, first + j
-
-
-@compiled
-def _raised_bar(row: np.ndarray, bar: np.float32, count: int) -> np.float32:
-    """A bar no lower than ``bar`` that at least ``count`` scores still pass, found by counting."""
-    if _count_above(row, bar) <= 2 * count:
-        return bar
-    high = np.float32(0)
-    for j in range(row.size):
-        high += row[j] * row[j] if row[j] > bar else np.float32(0)
-    high = np.sqrt(high / np.float32(count))
-    low = max(bar, -high)
-    for _ in range(12):
-        middle = np.float32(0.5) * (low + high)
-        above = _count_above(row, middle)
-        if above < count:
-            high = middle
-        else:
-            bar = low = middle
-            if 2 * above <= 3 * count:
-                break
-    return bar
-
-
-@compiled
-def _count_above(row: np.ndarray, bar: np.float32) -> int:
-    above = np.int32(0)
-    for j in range(row.size):
-        above = np.int32(above + (row[j] > bar))
-    return int(above)

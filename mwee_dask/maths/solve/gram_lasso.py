@@ -1,25 +1,27 @@
 """Plain lassos from the atoms' Gram matrix and the targets' correlations with the atoms.
 
 With the squared loss all samples have the same weights, so a residual's correlations are a few rows of
-that matrix, and no round needs a product with the dictionary. The rounds are those of the general
-solver, so that a worker without room for the matrix gets all but the same result.
+that matrix, and no round needs a product with the dictionary. The rounds follow `l1_rounds`, as the
+general solver's do, so that a worker without room for the matrix gets all but the same result.
 """
 
 import numpy as np
 
 from mwee_dask.maths.compiled import compiled
 from mwee_dask.maths.solve.active_set import DAMPING, solve_lasso
-from mwee_dask.maths.solve.dictionary import keep_best
 from mwee_dask.maths.solve.gram import gather
-from mwee_dask.maths.solve.half_quadratic import (
+from mwee_dask.maths.solve.l1_rounds import (
     ADAPTING,
     CANDIDATES,
-    CEILING,
-    NEARLY,
     adapted_lambda,
+    damped_diagonal,
+    entry_threshold,
+    first_lambda,
+    overall_violation,
     worst_breach,
 )
 from mwee_dask.maths.solve.products import subtract_fit
+from mwee_dask.maths.top_k import merge_top_k
 
 
 @compiled
@@ -42,26 +44,26 @@ def lassos_from_gram(
     # Rows of a round length would all fall into the same few lines of the cache.
     hessian, work = np.empty((capacity, capacity + 8)), np.empty((capacity + 4, capacity + 8))
     gradient, linear, taken = np.empty(capacity), np.empty(capacity), np.empty((1, capacity + 1), np.int32)
-    pulls, offset = np.empty((1, len(gram)), np.float32), np.zeros(1, np.float32)
+    remaining, offset = np.empty((1, len(gram)), np.float32), np.zeros(1, np.float32)
     for s in range(len(own)):
         target, chosen, z, energy, w = correlations[s], index[s], values[s], misfits[s], 0
         for turn in range(rounds + 1):
-            subtract_fit(target, gram, chosen[:w], z, pulls[0])
+            subtract_fit(target, gram, chosen[:w], z, remaining[0])
             misfits[s], taken[0, w] = energy, own[s]
             for j in range(w):
-                misfits[s] -= z[j] * (np.float64(target[chosen[j]]) + pulls[0, chosen[j]])
-                gradient[j], taken[0, j] = pulls[0, chosen[j]] - lams[s] * ridge * z[j], chosen[j]
+                misfits[s] -= z[j] * (np.float64(target[chosen[j]]) + remaining[0, chosen[j]])
+                gradient[j], taken[0, j] = remaining[0, chosen[j]] - lams[s] * ridge * z[j], chosen[j]
             # A weak penalty's large working set grows in fewer, larger steps.
             found = np.full((1, max(CANDIDATES, w // 2)), -1, np.int32)
-            scores = np.full(found.shape, NEARLY * lams[s] if turn else -np.inf, np.float32)
-            keep_best(pulls, 0, taken[:, : w + 1].copy(), offset, False, found, scores)
+            scores = np.full(found.shape, entry_threshold(lams[s]) if turn else -np.inf, np.float32)
+            merge_top_k(remaining, 0, taken[:, : w + 1].copy(), offset, False, found, scores)
             if turn:
                 within = worst_breach(gradient[:w], z[:w], lams[s], False)[0]
-                violations[s] = max(within, scores[0, 0] / lams[s] - 1)
+                violations[s] = overall_violation(within, scores[0, 0], lams[s])
                 if violations[s] <= tolerance or turn == rounds or w == capacity:
                     break
             elif alpha > 0:
-                lams[s] = max(scores[0, 0], 1e-20) / (CEILING if adaptive else alpha)
+                lams[s] = first_lambda(scores[0, 0], alpha, adaptive)
 
             for atom in found[0]:
                 if atom >= 0 and w < capacity:
@@ -77,7 +79,7 @@ def lassos_from_gram(
                 for j in range(w):
                     square = np.float64(gram[chosen[j], chosen[j]])
                     linear[j] = target[chosen[j]] + DAMPING * square * z[j]
-                    hessian[j, j] = square + DAMPING * square + lams[s] * (ridge + 1e-9)
+                    hessian[j, j] = damped_diagonal(square, lams[s], ridge)
                 solve_lasso(hessian, linear[:w], lams[s], False, tolerance / 8 * lams[s], z[:w], work)
             held, w = w, 0
             for j in range(held):

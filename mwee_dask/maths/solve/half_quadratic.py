@@ -3,20 +3,10 @@
 import numpy as np
 
 from mwee_dask.maths.compiled import compiled
-from mwee_dask.maths.solve.active_set import DAMPING, solve_lasso
+from mwee_dask.maths.solve.active_set import solve_lasso
+from mwee_dask.maths.solve.l1_rounds import adapted_lambda, damped_diagonal, worst_breach
 from mwee_dask.maths.solve.losses import SQUARED, WELSCH, Loss, kernel_width, reweight
 from mwee_dask.maths.solve.products import correlate, subtract_fit, weighted_gram
-
-#: The atoms that may join a working set in one round.
-CANDIDATES = 32
-#: An atom this close to breaking its condition joins too, which often saves a round.
-NEARLY = 0.9
-#: The reweightings in which the width and lambda adapt, all in the first round.
-ADAPTING = 4
-#: An adapted lambda is at most the largest correlation over this, so that every sample has a neighbour.
-CEILING = 1.25
-#: On noiseless unit rows, float32 cannot test optimality for a smaller lambda.
-_MIN_LAMBDA = 1e-4
 
 
 @compiled
@@ -40,7 +30,7 @@ def minimise_l1(
     keep the Gram matrix and correct it by BFGS updates, which is cheaper and converges faster; a step
     that fails to lower the objective is undone and redone as the paper's.
     """
-    targets, observed, values, pulls, widths, lams, multipliers, violations = state
+    targets, observed, values, weighted_residuals, widths, lams, multipliers, violations = state
     features, capacity = targets.shape[1], slots.shape[1]
     residual, weights = np.empty(features, np.float32), np.empty(features, np.float32)
     hessian, work = np.empty((capacity, capacity)), np.empty((capacity + 4, capacity))
@@ -50,7 +40,13 @@ def minimise_l1(
 
     for s in range(len(targets)):
         w = np.count_nonzero(slots[s] >= 0)
-        rows, chosen, target, z, pull = atoms, slots[s, :w], targets[s], values[s, :w], pulls[s]
+        rows, chosen, target, z, weighted = (
+            atoms,
+            slots[s, :w],
+            targets[s],
+            values[s, :w],
+            weighted_residuals[s],
+        )
         gradient, previous, change, linear = vectors[0, :w], vectors[1, :w], vectors[2, :w], vectors[3, :w]
         if w == 0:
             continue
@@ -75,8 +71,8 @@ def minimise_l1(
             objective = reweight(loss, residual, observed[s], widths[s], weights)
             power = np.float32(0)
             for i in range(features):
-                pull[i] = weights[i] * residual[i]
-                power += pull[i] * pull[i]
+                weighted[i] = weights[i] * residual[i]
+                power += weighted[i] * weighted[i]
             if adapt and alpha > 0:
                 lams[s] = adapted_lambda(float(power), alpha, ceiling)
             lam = lams[s]
@@ -92,7 +88,7 @@ def minimise_l1(
 
             for j in range(w):
                 change[j] = gradient[j]
-            correlate(rows, chosen, pull, gradient)
+            correlate(rows, chosen, weighted, gradient)
             for j in range(w):
                 gradient[j] -= lam * ridge * z[j]
             violations[s], multipliers[s] = worst_breach(gradient, z, lam, affine)
@@ -103,7 +99,7 @@ def minimise_l1(
             if fresh:
                 weighted_gram(rows, chosen, weights, hessian)
                 for j in range(w):
-                    hessian[j, j] += lam * (ridge + 1e-9) + DAMPING * hessian[j, j]
+                    hessian[j, j] = damped_diagonal(hessian[j, j], lam, ridge)
             elif loss.kind != SQUARED:
                 for j in range(w):
                     previous[j], change[j] = z[j] - previous[j], change[j] - gradient[j]
@@ -116,24 +112,7 @@ def minimise_l1(
             solve_lasso(hessian, linear, lam, affine, 0.25 * tolerance * lam, z, work)
         if affine:
             for i in range(features):
-                multipliers[s] += pull[i] * targets[s, i]
-
-
-@compiled
-def adapted_lambda(power: float, alpha: float, ceiling: float) -> float:
-    """The residual rule, for a weighted residual of this squared norm."""
-    return max(min(np.sqrt(power) / alpha, ceiling), _MIN_LAMBDA)
-
-
-@compiled
-def worst_breach(gradient: np.ndarray, z: np.ndarray, lam: float, affine: bool) -> tuple[float, float]:
-    """The worst breach of the optimality conditions, over lambda, and the multiplier that minimises it."""
-    low, high = np.inf, -np.inf
-    for j in range(z.size):
-        low = min(low, gradient[j] + (-lam if z[j] > 0 else lam))
-        high = max(high, gradient[j] + (lam if z[j] < 0 else -lam))
-    multiplier = (low + high) / 2 if affine else 0.0
-    return max(high - multiplier, multiplier - low, 0.0) / lam, multiplier
+                multipliers[s] += weighted[i] * targets[s, i]
 
 
 @compiled

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from mwee_dask.maths.penalties.base import Penalty
 from mwee_dask.maths.solve.dictionary import Dictionary
 from mwee_dask.maths.solve.losses import Loss
+from mwee_dask.maths.solve.penalty import Penalty
 from mwee_dask.maths.solve.subproblems import Subproblems
 
 MAX_ROUNDS = 40

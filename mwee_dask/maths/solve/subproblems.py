@@ -24,7 +24,7 @@ class Subproblems:
     values: np.ndarray
     #: float32 ``[b, N]``: the residual times its half-quadratic weights. Its correlation with an atom
     #: is minus the loss's derivative along that atom.
-    pull: np.ndarray
+    weighted_residual: np.ndarray
     #: The loss's width, the penalty's strength, and the multiplier of the affine constraint.
     width: np.ndarray
     lam: np.ndarray
@@ -44,14 +44,14 @@ class Subproblems:
         observed = np.empty((b, 0), bool) if observed is None else np.ascontiguousarray(observed)
         width = np.ones(b)
         if loss.kind == SQUARED and not observed.size:
-            pull = targets.copy()
+            weighted = targets.copy()
         else:
-            pull = reweight_block(loss, targets, observed, width, True)
-            pull *= targets
+            weighted = reweight_block(loss, targets, observed, width, True)
+            weighted *= targets
         index, values = np.empty((b, 0), np.int32), np.empty((b, 0))
         own = own.astype(np.int32)
         zeros = (np.zeros(b) for _ in range(4))
-        return cls(np.arange(b), targets, observed, own, index, values, pull, width, *zeros)
+        return cls(np.arange(b), targets, observed, own, index, values, weighted, width, *zeros)
 
     def __len__(self) -> int:
         return len(self.rows)

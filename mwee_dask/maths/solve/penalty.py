@@ -88,8 +88,8 @@ class Penalty(ABC):
     ) -> None:
         """Run Algorithm 1 on the working sets ``atoms[slots]``, in round ``turn`` (from 0).
 
-        Update the block's ``values``, ``pull`` and ``violation`` in place. Its ``width`` and ``lam``
-        may adapt at first, and must then stay fixed so that the objective falls.
+        Update the block's ``values``, ``weighted_residual`` and ``violation`` in place. Its ``width``
+        and ``lam`` may adapt at first, and must then stay fixed so that the objective falls.
         """
 
     def measure_misfit(self, block: Subproblems, atoms: np.ndarray, slots: np.ndarray) -> None:
