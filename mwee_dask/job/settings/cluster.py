@@ -1,33 +1,58 @@
 """Where a job runs. Nothing here changes its result."""
 
+import math
 from dataclasses import dataclass
 
 from mwee_dask.errors import InputError
-from mwee_dask.options import flag
+from mwee_dask.options import Settings, flag, option
+
+_POSITIVE = (1, math.inf)
 
 
 @dataclass(frozen=True)
-class ClusterSettings:
-    workers: int | None = None
-    threads: int | None = None
-    memory_limit: str | None = None
-    worker_timeout: float = 60
+class ClusterSettings(Settings):
+    workers: int | None = option(
+        None,
+        "Start this many worker processes, or at most this many SLURM jobs.",
+        "N",
+        between=_POSITIVE,
+        unset="threads in one process",
+    )
+    threads: int | None = option(None, "Threads in each worker.", "N", between=_POSITIVE)
+    memory_limit: str | None = option(None, "Each worker's memory, such as 2GB.", "SIZE")
+    worker_timeout: float = option(
+        60,
+        "Give up after this long without a worker. Time in SLURM's queue does not count.",
+        "SECONDS",
+        between=_POSITIVE,
+    )
 
-    scheduler: str | None = None
-    scheduler_file: str | None = None
-    tls_ca_file: str | None = None
-    tls_cert: str | None = None
-    tls_key: str | None = None
+    scheduler: str | None = option(None, "Use the running cluster at this address.", "ADDRESS")
+    scheduler_file: str | None = option(
+        None, "Use the running cluster that this file describes.", "PATH", path=True
+    )
+    tls_ca_file: str | None = option(
+        None, "The certificate authority of the running cluster.", "PATH", path=True
+    )
+    tls_cert: str | None = option(None, "The certificate to show to the running cluster.", "PATH", path=True)
+    tls_key: str | None = option(
+        None, "That certificate's key, if it is in a file of its own.", "PATH", path=True
+    )
 
-    slurm: bool = False
-    slurm_queue: str | None = None
-    slurm_account: str | None = None
-    slurm_walltime: str | None = None
-    slurm_interface: str | None = None
-    slurm_option: tuple[str, ...] = ()
-    slurm_folder: str | None = None
+    slurm: bool = option(False, "Run each worker as a SLURM job.")
+    slurm_queue: str | None = option(None, "The workers' partition.", "NAME")
+    slurm_account: str | None = option(None, "The account to charge.", "NAME")
+    slurm_walltime: str | None = option(
+        None, "Each worker job's time limit; it is then replaced.", "TIME", unset="00:30:00"
+    )
+    slurm_interface: str | None = option(None, "The network between driver and workers, such as ib0.", "NAME")
+    slurm_option: tuple[str, ...] = option((), "For sbatch, such as --qos=long.", "OPTION")
+    slurm_folder: str | None = option(
+        None, "For workers' logs and keys; all nodes must see it.", "PATH", unset="~/.mwee-dask", path=True
+    )
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         given = [name for name, value in vars(self).items() if value]
         places = [flag(name) for name in ("scheduler", "scheduler_file", "slurm") if name in given]
         if len(places) > 1:
