@@ -65,6 +65,18 @@ class Option:
         return self.kind(value)
 
     @property
+    def flags(self) -> list[str]:
+        negated = self.kind is bool and self.default is None
+        return [flag(self.name), *[flag(f"no_{self.name}")] * negated]
+
+    @property
+    def default_text(self) -> str:
+        """Empty for an option that is simply off or absent."""
+        if self.unset or self.default in (None, ()) or self.default is False:
+            return self.unset or ""
+        return f"{self.default:g}" if isinstance(self.default, float) else str(self.default)
+
+    @property
     def range_text(self) -> str:
         least, most = self.between or (-math.inf, math.inf)
         return f"of at least {least:g}" if most == math.inf else f"from {least:g} to {most:.10g}"

@@ -12,8 +12,8 @@ import pytest
 
 from benchmarks.datasets import subspaces
 from mwee_dask import SubspaceClustering
-from mwee_dask.frontends import estimator
-from mwee_dask.job.settings.method import CHOICES
+from mwee_dask.frontends import estimator, manual
+from mwee_dask.job.settings.parts import PenaltySettings
 from mwee_dask.maths.penalties import PENALTIES
 from mwee_dask.maths.scores import scores
 
@@ -42,12 +42,19 @@ def test_the_readmes_commands_and_every_python_example(tmp_path, monkeypatch, co
     assert doctest.testmod(estimator).failed == 0
 
 
+def test_the_tables_of_options_are_fresh():
+    page = (ROOT / "docs/options.md").read_text()
+    assert page == manual.with_fresh_tables(page), "run: python -m mwee_dask.frontends.manual"
+    assert manual.with_fresh_tables(page.replace("| `--cut` |", "| `--stale` |")) == page
+
+
 def test_a_penalty_is_one_file_and_one_line(monkeypatch):
     module = ModuleType("mwee_dask.maths.penalties.nonnegative")
     monkeypatch.setitem(sys.modules, module.__name__, module)
     exec(blocks(ROOT / "docs/contributing.md", "python")[0], vars(module))
     monkeypatch.setitem(PENALTIES, "nonnegative", "nonnegative:NonNegative")
-    monkeypatch.setitem(CHOICES, "penalty", tuple(PENALTIES))
+    declared = PenaltySettings.__dataclass_fields__["name"].metadata["option"]
+    monkeypatch.setitem(vars(declared), "choices", tuple(PENALTIES))
     samples, truth = subspaces(30, 4, 3, 60, 0.02)
     model = SubspaceClustering(3, penalty="nonnegative").fit(samples)
     assert scores(truth, model.labels_)["accuracy"] == 1 and (model.coefficients_.data > 0).all()

@@ -14,10 +14,11 @@ import click
 from mwee_dask import __version__
 from mwee_dask.errors import InputError, JobError
 from mwee_dask.frontends import terminal
-from mwee_dask.frontends.cluster_options import CLUSTER
-from mwee_dask.frontends.options import CLUSTERING, READING, RUNNING, TUNING, all_of, option, pick, switch
+from mwee_dask.frontends.options import PREDICT, SUBMIT, with_options
 from mwee_dask.job.settings.cluster import ClusterSettings
-from mwee_dask.job.settings.method import Finish, Method
+from mwee_dask.job.settings.clustering import Clustering
+from mwee_dask.job.settings.method import Method
+from mwee_dask.job.settings.recipe import RecipeSettings
 from mwee_dask.storage.read_options import ReadOptions
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def cli() -> None:
 
 @cli.command()
 @click.argument("input")
-@all_of(CLUSTERING, RUNNING, CLUSTER, READING, TUNING)
+@with_options(SUBMIT)
 def submit(**given: Any) -> None:
     """Cluster INPUT, or run the job in a .toml file. Submitting the same job again resumes it."""
     values = _typed(given)
@@ -45,14 +46,18 @@ def submit(**given: Any) -> None:
 
         values = overridden(read_job_file(Path(values.pop("input")), submit, generate), values)
     _require(values, "clusters", "out")
-    method, finish, cluster = pick(Method, values), pick(Finish, values), _cluster(values)
+    method, clustering, cluster = (
+        Method.from_options(values),
+        Clustering.from_options(values),
+        _cluster(values),
+    )
     progress = terminal.TerminalProgress(not values.get("no_progress"))
 
     from mwee_dask.job.pipeline import Request
 
     if "generate" in values:
         # Check the job before the data is made, and make none for a dry run.
-        planned = _submission(Request.to_cluster(_stand_in(values), method, finish), values, progress)
+        planned = _submission(Request.to_cluster(_stand_in(values), method, clustering), values, progress)
         if values.get("dry_run") and not _exists(values["input"]):
             progress.say(f"{values['input']} would be generated first")
             return _run(planned, values, cluster)
@@ -60,14 +65,14 @@ def submit(**given: Any) -> None:
             planned.check_memory(cluster)
             _generate(values["input"], values["generate"], progress)
     return _run(
-        _submission(Request.to_cluster(_open(values), method, finish), values, progress), values, cluster
+        _submission(Request.to_cluster(_open(values), method, clustering), values, progress), values, cluster
     )
 
 
 @cli.command()
 @click.argument("run")
 @click.argument("input")
-@all_of(RUNNING, CLUSTER, READING)
+@with_options(PREDICT)
 def predict(run: str, **given: Any) -> None:
     """Assign the samples in INPUT to the clusters of a finished RUN."""
     values = _typed(given)
@@ -78,24 +83,24 @@ def predict(run: str, **given: Any) -> None:
     from mwee_dask.storage.result import load
 
     finished, progress = load(run), terminal.TerminalProgress(not values.get("no_progress"))
-    values = reading_like(finished, values["input"], pick(ReadOptions, values)) | values
+    values = reading_like(finished, values["input"], ReadOptions.from_options(values)) | values
     request = prediction(finished, _open(values), bool(values.get("noise_maps")))
     _run(_submission(request, values, progress), values, cluster)
 
 
 @cli.command()
 @click.argument("input")
-@all_of(READING)
+@with_options(ReadOptions.options())
 def inspect(input: str, **values: Any) -> None:
     """Show what INPUT holds and how it would be read."""
     from mwee_dask.storage.readers import inspect_input
 
-    click.echo(inspect_input(input, pick(ReadOptions, values)))
+    click.echo(inspect_input(input, ReadOptions.from_options(values)))
 
 
 @cli.command()
 @click.argument("run")
-@switch("json", "Print JSON.")
+@click.option("--json", is_flag=True, help="Print JSON.")
 def status(run: str, **values: Any) -> None:
     """Show how far RUN is, while it runs and afterwards."""
     from mwee_dask.job.runs.status import status
@@ -130,13 +135,7 @@ def report(run: str, out: str) -> None:
 
 @cli.command()
 @click.argument("out")
-@option("samples", "How many. Default 1000.", "N", type=int)
-@option("shape", "HxW for images, or a length for vectors. Default 48x42.", "SHAPE")
-@option("subspaces", "The number of classes. Default 5.", "K", type=int)
-@option("dimension", "Each subspace's dimension. Default 9.", "D", type=int)
-@option("occlusion", "The share of each image that is hidden. Default 0.", "SHARE", type=float)
-@click.option("--noise", type=float, help="The noise, relative to the signal. Default 0.05.")
-@option("seed", "Default 0.")
+@with_options(RecipeSettings.options())
 def generate(out: str, **values: Any) -> None:
     """Write samples with known classes to the zarr group OUT, as "samples" and "labels"."""
     _generate(out, values, terminal.TerminalProgress(True))
@@ -146,7 +145,7 @@ def _generate(location: str, values: dict[str, Any], progress: terminal.Terminal
     from mwee_dask.job import synthetic
     from mwee_dask.storage.stores import absolute
 
-    synthetic.generate(absolute(location), pick(synthetic.Recipe, values), progress)
+    synthetic.generate(absolute(location), synthetic.Recipe.from_options(values), progress)
     progress.seconds.clear()
 
 
@@ -157,7 +156,7 @@ def _stand_in(values: dict[str, Any]) -> "Input":
     from mwee_dask.job.synthetic import Recipe
     from mwee_dask.storage.readers import from_array
 
-    recipe = pick(Recipe, values["generate"])
+    recipe = Recipe.from_options(values["generate"])
     samples = np.broadcast_to(recipe.draw(1)[0].reshape(recipe.sides), (recipe.samples, *recipe.sides))
     return from_array(samples, ReadOptions(layout=values.get("layout"), nodata=values.get("nodata")))
 
@@ -181,7 +180,7 @@ def _require(values: dict[str, Any], *names: str) -> None:
 
 def _cluster(values: dict[str, Any]) -> ClusterSettings:
     """Call it before the slow imports, so that local workers do theirs at the same time."""
-    cluster = pick(ClusterSettings, values)
+    cluster = ClusterSettings.from_options(values)
     if cluster.has_processes and not values.get("dry_run"):
         from mwee_dask.job.clusters.processes import start_method
 
@@ -192,7 +191,7 @@ def _cluster(values: dict[str, Any]) -> ClusterSettings:
 def _open(values: dict[str, Any]) -> "Input":
     from mwee_dask.storage.readers import open_input
 
-    return open_input(values["input"], pick(ReadOptions, values))
+    return open_input(values["input"], ReadOptions.from_options(values))
 
 
 def _submission(
@@ -202,7 +201,7 @@ def _submission(
     from mwee_dask.storage.run_folder import RunFolder
 
     run = RunFolder(values["out"])
-    return Submission(request, pick(ReadOptions, values), run, bool(values.get("force")), progress)
+    return Submission(request, ReadOptions.from_options(values), run, bool(values.get("force")), progress)
 
 
 def _run(submission: "Submission", values: dict[str, Any], cluster: ClusterSettings) -> None:

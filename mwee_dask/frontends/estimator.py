@@ -1,8 +1,9 @@
 """The scikit-learn estimator."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import field, make_dataclass
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,17 +14,32 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mwee_dask.errors import InputError, JobError
-from mwee_dask.frontends.options import pick
 from mwee_dask.job import in_memory
-from mwee_dask.job.settings.method import CHOICES, Finish, Method
+from mwee_dask.job.settings.clustering import Clustering
+from mwee_dask.job.settings.method import Method
 from mwee_dask.storage.read_options import ReadOptions
 from mwee_dask.storage.readers import from_array
 from mwee_dask.storage.source import Input
 
-_PARAMETERS = {"clusters": "n_clusters", "seed": "random_state"}
+_OPTIONS = [one for kind in (Clustering, Method, ReadOptions) for one in kind.options() if one.parameter]
+#: Each option's name as a parameter.
+_PARAMETERS = {one.name: one.parameter if isinstance(one.parameter, str) else one.name for one in _OPTIONS}
 #: An option in a message, and the word after it, which may be its value.
 _OPTION = re.compile(r"(?<!\S)--([a-z][a-z0-9-]*)(?: ([\w-]+))?")
-_VALUE = re.compile("|".join([r"\d+(x\d+)*|flat|fill", *(v for values in CHOICES.values() for v in values)]))
+_VALUE = re.compile("|".join([r"\d+(x\d+)*|flat|fill", *(v for one in _OPTIONS for v in one.choices)]))
+
+
+def _constructor() -> Callable[..., None]:
+    """An ``__init__`` that only stores its parameters, as scikit-learn asks: the options, and ``scratch``."""
+    declared = {_PARAMETERS[one.name]: (one.annotation, one.default) for one in _OPTIONS}
+    declared["random_state"] = (int | np.random.RandomState | None, Method().seed)
+    declared["scratch"] = (str | None, None)
+    members = [
+        (name, annotation, field(default=default, kw_only=name != "n_clusters"))
+        for name, (annotation, default) in declared.items()
+    ]
+    # The estimator is no dataclass itself: Dask would rebuild one from its fields, without its fit.
+    return vars(make_dataclass("SubspaceClustering", members))["__init__"]
 
 
 class SubspaceClustering(ClusterMixin, BaseEstimator):
@@ -49,77 +65,17 @@ class SubspaceClustering(ClusterMixin, BaseEstimator):
     [0, 0, 1, 1]
     """
 
-    def __init__(
-        self,
-        n_clusters: int | str = "auto",
-        *,
-        method: str = "auto",
-        noise: str = "auto",
-        layout: str | None = None,
-        affine: bool | None = None,
-        dictionary: int | str = "auto",
-        nodata: float | None = None,
-        order: str | None = None,
-        missing_chunks: str | None = None,
-        loss: str = "auto",
-        despike: bool | None = None,
-        penalty: str | None = None,
-        alpha: float | None = None,
-        lam: float | None = None,
-        lambda_rule: str | None = None,
-        l1_ratio: float | None = None,
-        neighbours: int | None = None,
-        exact: bool = False,
-        kernel_width: float | None = None,
-        width_rule: str = "median",
-        window: float | None = None,
-        normalise: str = "after",
-        project: int | None = None,
-        tolerance: float | None = None,
-        cut: str = "auto",
-        degree_regularisation: float = 0.3,
-        noise_maps: bool = False,
-        scratch: str | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.method = method
-        self.noise = noise
-        self.layout = layout
-        self.affine = affine
-        self.dictionary = dictionary
-        self.nodata = nodata
-        self.order = order
-        self.missing_chunks = missing_chunks
-        self.loss = loss
-        self.despike = despike
-        self.penalty = penalty
-        self.alpha = alpha
-        self.lam = lam
-        self.lambda_rule = lambda_rule
-        self.l1_ratio = l1_ratio
-        self.neighbours = neighbours
-        self.exact = exact
-        self.kernel_width = kernel_width
-        self.width_rule = width_rule
-        self.window = window
-        self.normalise = normalise
-        self.project = project
-        self.tolerance = tolerance
-        self.cut = cut
-        self.degree_regularisation = degree_regularisation
-        self.noise_maps = noise_maps
-        self.scratch = scratch
-        self.random_state = random_state
+    __init__ = _constructor()
+    scratch: str | None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the samples on the first axis of a NumPy, sparse, Dask or zarr array, or a data frame."""
-        seed = self.random_state
+        seed = self._options()["seed"]
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
         with self._naming_parameters():
-            values = vars(self) | {"seed": seed, "clusters": self.n_clusters}
-            method, finish = pick(Method, values), pick(Finish, values)
-            fitted = in_memory.fit(self._input(X, reset=True), method, finish, self.scratch)
+            values = self._options() | {"seed": seed}
+            method, clustering = Method.from_options(values), Clustering.from_options(values)
+            fitted = in_memory.fit(self._input(X, reset=True), method, clustering, self.scratch)
         self._trained = fitted.trained
         self.labels_ = fitted.assigned.labels
         self.n_clusters_ = fitted.summary["n_clusters"]
@@ -143,13 +99,16 @@ class SubspaceClustering(ClusterMixin, BaseEstimator):
         weights = abs(self.coefficients_)
         return weights + weights.T
 
+    def _options(self) -> dict[str, Any]:
+        return {name: getattr(self, parameter) for name, parameter in _PARAMETERS.items()}
+
     def _input(self, X: Any, reset: bool) -> Input:
         if not hasattr(X, "shape"):
             X = np.asarray(X)
         if len(X.shape) < 2 or 0 in tuple(size for size in X.shape if isinstance(size, int)):
             validate_data(self, X, reset=reset, accept_sparse=True)  # Raises scikit-learn's usual message.
         validate_data(self, X, reset=reset, skip_check_array=True)
-        return from_array(X, pick(ReadOptions, dict(vars(self))))
+        return from_array(X, ReadOptions.from_options(self._options()))
 
     @contextmanager
     def _naming_parameters(self) -> Iterator[None]:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from mwee_dask.errors import InputError
-from mwee_dask.frontends.cluster_options import CLUSTER_PATHS
+from mwee_dask.frontends.options import SUBMIT
 
 #: How the names of the options begin, for a cluster that is running and for one that submit starts.
 _RUNNING, _STARTED = ("scheduler", "tls_"), ("workers", "threads", "memory_limit", "slurm")
@@ -34,7 +34,8 @@ def read_job_file(path: Path, submit: click.Command, generate: click.Command) ->
     def beside(location: str) -> str:
         return location if "://" in location else str(path.parent / Path(location).expanduser())
 
-    values |= {key: beside(values[key]) for key in ("input", "out", *CLUSTER_PATHS) if key in values}
+    paths = ["input", *(declared.name for declared in SUBMIT if declared.path)]
+    values |= {key: beside(values[key]) for key in paths if key in values}
     truth = values.get("truth", "")
     if any(name and Path(beside(name)).exists() for name in (truth, truth.rpartition(":")[0])):
         values["truth"] = beside(truth)

@@ -16,7 +16,9 @@ from mwee_dask.job.clusters.executor import Executor, Threads, one_blas_thread
 from mwee_dask.job.model import model_of
 from mwee_dask.job.pipeline import Outcome, Request, Trained, driving, run_surveyed
 from mwee_dask.job.progress import Progress
-from mwee_dask.job.settings.method import Finish, Method
+from mwee_dask.job.records import DictionaryIndex
+from mwee_dask.job.settings.clustering import Clustering
+from mwee_dask.job.settings.method import Method
 from mwee_dask.job.stages.assign import Assigned
 from mwee_dask.job.stages.survey import survey
 from mwee_dask.job.stages.write import by_input_row, noise_maps, solved_rows
@@ -104,17 +106,17 @@ def _copied(trained: Trained, target: Folder) -> Trained:
     """The same clustering in another folder, with only the files that assigning new samples needs."""
     for name in ("choices", "dictionary", f"cuts/{trained.cut}"):
         target.put(name, **trained.work.get(name))
-    for piece in np.unique(target.get("dictionary", "pieces")["pieces"]):
+    for piece in np.unique(DictionaryIndex.get(target, "dictionary").pieces):
         target.write(f"atoms/{piece}.f32", trained.work.read(f"atoms/{piece}.f32"))
     return replace(trained, work=target)
 
 
-def fit(data: Input, method: Method, finish: Finish, scratch: str | None) -> Fitted:
-    request = Request.to_cluster(data, method, finish)
+def fit(data: Input, method: Method, clustering: Clustering, scratch: str | None) -> Fitted:
+    request = Request.to_cluster(data, method, clustering)
     with _workplace(data, scratch) as (executor, work), _outcome(request, executor, work) as outcome:
         job, n = outcome.driver.job, data.n_samples
         model, solved, maps = model_of(job), solved_rows(job, range(n)), None
-        if finish.noise_maps:
+        if clustering.noise_maps:
             maps = np.empty((n, model.map_size), np.uint8)
             for start, samples in replace(job, worker=executor.workers()[0]).batches(range(n)):
                 rows = slice(start, start + len(samples))
@@ -127,5 +129,5 @@ def fit(data: Input, method: Method, finish: Finish, scratch: str | None) -> Fit
 def predict(data: Input, trained: Trained, scratch: str | None) -> Assigned:
     with _workplace(data, scratch) as (executor, work):
         reachable = trained if executor.in_process else _copied(trained, work / "model")
-        with _outcome(Request.to_predict(data, reachable, Finish()), executor, work) as outcome:
+        with _outcome(Request.to_predict(data, reachable, Clustering()), executor, work) as outcome:
             return outcome.assigned

@@ -2,37 +2,47 @@
 
 import hashlib
 import threading
+import time
+import weakref
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from mwee_dask.job.context import Job, penalty_of
+from mwee_dask.job.context import Job
 from mwee_dask.job.planning.memory import Batching
+from mwee_dask.job.records import DictionaryIndex
+from mwee_dask.job.settings.build import loss_of, noise_of, penalty_of
 from mwee_dask.job.settings.method import Method
 from mwee_dask.layout import Layout
 from mwee_dask.maths.cut.cuts import Cut
 from mwee_dask.maths.cut.subspaces import Subspaces
+from mwee_dask.maths.pilot import Trial
 from mwee_dask.maths.prepare.copies import CopyFinder
-from mwee_dask.maths.prepare.noise import NoiseModel
 from mwee_dask.maths.prepare.preparation import Preparation
 from mwee_dask.maths.sketches import sketch
 from mwee_dask.maths.solve.dictionary import Dictionary, HeldDictionary, StreamedDictionary
-from mwee_dask.maths.solve.losses import Loss
 from mwee_dask.storage.atom_files import AtomFiles
-from mwee_dask.storage.records import Folder, Record, from_json
+from mwee_dask.storage.records import Folder, as_json, from_json
+
+#: A worker drops a model that has been idle this long once it serves another job. That bounds what
+#: it holds for drivers that died.
+_IDLE_SECONDS = 30
 
 
-def layout_of(record: Record, read_as: Layout) -> Layout:
-    """The images that the pilot found flat samples to be, if it did."""
-    return Layout("image", tuple(record["image"].tolist())) if "image" in record else read_as
+def layout_of(image: np.ndarray, read_as: Layout) -> Layout:
+    """The images that the pilot found flat samples to be, if ``image`` is not empty."""
+    return Layout("image", tuple(image.tolist())) if len(image) else read_as
 
 
-def noise_of(method: Method, layout: Layout) -> NoiseModel:
-    return NoiseModel(method.noise, layout, method.window, "never" if method.affine else method.normalise)
-
-
-def loss_of(method: Method) -> Loss:
-    return Loss.named(method.loss, method.width_rule, method.kernel_width or 1)
+def store_choices(
+    folder: Folder, method: Method, trials: list[Trial], image: np.ndarray, preparation: Preparation
+) -> None:
+    """What a `Model` starts from."""
+    arrays = preparation.fitted | ({"image": image} if len(image) else {})
+    folder.put(
+        "choices", method=as_json(method.as_options()), trials=as_json(list(map(vars, trials))), **arrays
+    )
 
 
 class Model:
@@ -43,26 +53,27 @@ class Model:
         fitted = folder.get("choices")
         #: The method as it was stored. Records that depend on it compare this, so a new option spoils none.
         self.stored_method = fitted.pop("method")
-        self.method = Method(**from_json(self.stored_method))
+        self.method = Method.from_options(from_json(self.stored_method))
         #: What the pilot measured.
         self.trials = from_json(fitted.pop("trials"))
-        self.layout, self.unflattened = layout_of(fitted, layout), fitted.pop("image", None) is not None
+        image = fitted.pop("image", np.empty(0))
+        self.layout, self.unflattened = layout_of(image, layout), bool(len(image))
         self.preparation = Preparation(noise_of(self.method, self.layout), fitted)
         self.loss, self.penalty = loss_of(self.method), penalty_of(self.method)
         self.affine = bool(self.method.affine)
         #: The lengths of an atom and of a noise map.
-        self.features = self.method.project or self.preparation.noise.features
-        self.map_size = self.method.project or layout.size
+        self.features = self.method.preparation.project or self.preparation.noise.features
+        self.map_size = self.method.preparation.project or layout.size
         self._dictionary: HeldDictionary | None = None
 
     @cached_property
-    def _index(self) -> dict[str, np.ndarray]:
-        return self._folder.get("dictionary")
+    def _index(self) -> DictionaryIndex:
+        return DictionaryIndex.get(self._folder, "dictionary")
 
     @property
     def atom_rows(self) -> np.ndarray:
         """The input's row number of each atom, ascending."""
-        return self._index["rows"]
+        return self._index.rows
 
     @cached_property
     def token(self) -> str:
@@ -72,13 +83,11 @@ class Model:
     @cached_property
     def files(self) -> AtomFiles:
         index = self._index
-        return AtomFiles(
-            self._folder / "atoms", self.features, index["pieces"], index["places"], index["sums"]
-        )
+        return AtomFiles(self._folder / "atoms", self.features, index.pieces, index.places, index.sums)
 
     @cached_property
     def copies(self) -> CopyFinder:
-        return CopyFinder(self._index["signatures"])
+        return CopyFinder(self._index.signatures)
 
     def dictionary(self, batching: Batching) -> Dictionary:
         """Streamed, or read once and held."""
@@ -111,19 +120,33 @@ class Model:
         return Cut(stored["labels"], stored["settled"], stored["trust"], subspaces, bool(stored["refitted"]))
 
 
-_models: dict[str, Model] = {}
-_models_lock = threading.Lock()
+class _Use(NamedTuple):
+    model: Model
+    work: Folder
+    time: float
+
+
+#: By session: the models that a driver or a task holds, and those that are kept between tasks.
+_models: weakref.WeakValueDictionary[str, Model] = weakref.WeakValueDictionary()
+_kept: dict[str, _Use] = {}
+_lock = threading.Lock()
 
 
 def model_of(job: Job) -> Model:
-    """The job's model, shared by the tasks in this process. A process keeps only the latest job's."""
-    with _models_lock:
-        if job.session not in _models:
-            _models.clear()
-            _models[job.session] = Model(job.source, job.layout)
-        return _models[job.session]
+    """The job's model, shared by its tasks in this process until `forget_model`."""
+    with _lock:
+        now = time.monotonic()
+        model = _models.get(job.session) or _models.setdefault(job.session, Model(job.source, job.layout))
+        # A session in the same working folder is one that this job resumes.
+        for stale in [
+            key for key, use in _kept.items() if use.work == job.work or now - use.time > _IDLE_SECONDS
+        ]:
+            del _kept[stale]
+        _kept[job.session] = _Use(model, job.work, now)
+        return model
 
 
 def forget_model(session: str) -> None:
-    with _models_lock:
+    with _lock:
         _models.pop(session, None)
+        _kept.pop(session, None)

@@ -3,20 +3,22 @@
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mwee_dask.errors import InputError
 from mwee_dask.job.clusters.executor import Executor, one_blas_thread
-from mwee_dask.job.context import Job, needs_of
+from mwee_dask.job.context import Job
 from mwee_dask.job.model import Model, model_of
 from mwee_dask.job.planning.grid import Grid
 from mwee_dask.job.planning.memory import Needs
+from mwee_dask.job.planning.needs import needs_of
 from mwee_dask.job.progress import Progress
 from mwee_dask.job.settings.applicable import refuse_unused
-from mwee_dask.job.settings.method import Finish, Method
+from mwee_dask.job.settings.clustering import Clustering
+from mwee_dask.job.settings.method import Method
 from mwee_dask.job.stages.assign import Assigned, assign_all
 from mwee_dask.job.stages.atoms import make_dictionary
 from mwee_dask.job.stages.choose import choose
@@ -50,34 +52,33 @@ class Request:
     data: Input
     layout: Layout
     method: Method
-    finish: Finish
+    clustering: Clustering
     trained: Trained | None = None
     #: The size of the trained dictionary.
     atoms: int | None = None
 
     @classmethod
-    def to_cluster(cls, data: Input, method: Method, finish: Finish) -> "Request":
-        finish.bounds(data.n_samples)
+    def to_cluster(cls, data: Input, method: Method, clustering: Clustering) -> "Request":
+        clustering.bounds(data.n_samples)
         refuse_unused(method, data.layout)
-        return cls(data, data.layout, method.resolved(data.layout), finish)
+        request = cls(data, data.layout, method.resolved(data.layout), clustering)
+        grid = request.grid()
+        _refuse_too_many_clusters(clustering, grid.atoms, grid)
+        return request
 
     @classmethod
-    def to_predict(cls, data: Input, trained: Trained, finish: Finish) -> "Request":
+    def to_predict(cls, data: Input, trained: Trained, clustering: Clustering) -> "Request":
         shapes = {data.layout.shape, trained.layout.shape}
         if data.layout.size != trained.layout.size or (len(shapes) > 1 and min(map(len, shapes)) > 1):
             had, has = ("x".join(map(str, layout.shape)) for layout in (trained.layout, data.layout))
             raise InputError(f"the run's samples have {had} features, and these have {has}")
         model = Model(trained.work, trained.layout)
-        return cls(data, model.layout, model.method, finish, trained, len(model.atom_rows))
-
-    @property
-    def clustering(self) -> Finish:
-        return self.finish
+        return cls(data, model.layout, model.method, clustering, trained, len(model.atom_rows))
 
     @property
     def is_sparse(self) -> bool:
         """Whether a sample keeps only a few of the atoms that are open to it."""
-        return self.method.penalty == "l1"
+        return self.method.penalty.name == "l1"
 
     def grid(self) -> Grid:
         chunk_rows = self.data.direct.chunk_rows if self.data.direct else 1
@@ -124,9 +125,11 @@ def run_surveyed(request: Request, driver: Driver, surveyed: Surveyed) -> Outcom
         choose(driver, impute=missing > 0)
         progress.say(_describe(model_of(job), request.method))
         make_dictionary(driver)
-    counts, model, evidence = solve_all(driver), model_of(job), {}
+        _refuse_too_many_clusters(request.clustering, len(model_of(job).atom_rows), grid)
+    model = model_of(job)
+    counts, evidence = solve_all(driver), {}
     if not trained:
-        cut = make_cut(driver, request.finish)
+        cut = make_cut(driver, request.clustering)
         trained, evidence = (
             Trained(job.work, request.layout, model.store_cut(cut), grid.samples),
             cut.evidence,
@@ -137,41 +140,49 @@ def run_surveyed(request: Request, driver: Driver, surveyed: Surveyed) -> Outcom
     sizes = sum(
         np.bincount(part + 1, minlength=clusters + 1) for part in np.array_split(assigned.labels, grid.blocks)
     )
+    settings = model.method.as_options() | request.clustering.as_options()
+    if not request.trained:
+        settings["dictionary"] = grid.exemplars or "full"
     summary = {
         "n_clusters": clusters,
         "cluster_sizes": np.asarray(sizes)[1:].tolist(),
-        "unclustered": counts["unusable"],
+        "unclustered": counts.unusable,
         "missing_entries": missing,
         "fingerprint": fingerprint,
-        "settings": asdict(
-            replace(
-                model.method,
-                dictionary=model.method.dictionary if request.trained else grid.exemplars or "full",
-            )
-        )
-        | asdict(request.finish),
+        "settings": settings,
         "pilot": model.trials,
         "unflattened": list(model.layout.shape) if model.unflattened else None,
         "dictionary": {"atoms": atoms, "all_open": model.penalty.is_exact(atoms, model.features)},
         "cut": evidence,
-        "convergence": {key: counts[key] for key in ("not_converged", "coefficients")},
-        "blocks": {"total": grid.blocks, "reused": counts["reused_blocks"]},
+        "convergence": {"not_converged": counts.not_converged, "coefficients": counts.coefficients},
+        "blocks": {"total": grid.blocks, "reused": counts.reused_blocks},
     }
     return Outcome(driver, assigned, trained, summary)
 
 
+def _refuse_too_many_clusters(clustering: Clustering, atoms: int, grid: Grid) -> None:
+    """Each cluster needs an atom of its own."""
+    if (least := clustering.bounds()[0]) > atoms:
+        remedy = (
+            "; raise --dictionary" if atoms == grid.exemplars else " (copies, also scaled ones, count once)"
+        )
+        raise InputError(
+            f"cannot make {least:,} clusters of {atoms:,} distinct sample{'s' * (atoms > 1)}{remedy}"
+        )
+
+
 def _describe(model: Model, asked: Method) -> str:
     """The pilot's choices as options that pin them, and why they won."""
-    method = model.method
+    preparation, loss, penalty = model.method.preparation, model.method.loss.name, model.method.penalty
     if not model.trials:
-        told = f"solving with noise {method.noise}, loss {method.loss} and penalty {method.penalty}"
-        return told + ", after replacing spikes" * bool(method.despike)
-    options = f"--noise {method.noise} --loss {method.loss}" + " --despike" * bool(method.despike)
+        told = f"solving with noise {preparation.noise}, loss {loss} and penalty {penalty.name}"
+        return told + ", after replacing spikes" * bool(preparation.despike)
+    options = f"--noise {preparation.noise} --loss {loss}" + " --despike" * bool(preparation.despike)
     lines = []
     if model.unflattened:
         lines.append(f"the samples are flattened {model.layout}; --layout flat would ignore that")
         options = f"--layout {'x'.join(map(str, model.layout.shape))} --order C {options}"
-    lines.append(f"chose {options}" + ("" if asked.lam else f" --alpha {method.alpha:g}"))
+    lines.append(f"chose {options}" + ("" if asked.penalty.lam else f" --alpha {penalty.alpha:g}"))
     for trial in model.trials:
         lines.append(
             f"  {trial['noise']:<12}{trial['loss']:<9}alpha {trial['alpha']:<5g}"

@@ -10,7 +10,6 @@ import mwee_dask
 from benchmarks.datasets import subspaces
 from mwee_dask import SubspaceClustering
 from mwee_dask.maths.prepare.flattened import image_shape
-from mwee_dask.storage.run_folder import RunFolder
 from tests.end_to_end.test_noise_models import accuracy, bent_drawings
 
 SEEDED = settings(max_examples=40, derandomize=True, deadline=None)
@@ -76,14 +75,3 @@ def test_the_printed_options_repeat_the_run_and_other_commands_read_it(submit, c
 def test_layout_flat_is_another_job(submit):
     submit()
     assert "--layout was not set and is now flat" in submit("--layout", "flat").refusal()
-
-
-@pytest.mark.parametrize("more", [(), ("--layout", "flat")])
-def test_a_run_that_stores_no_layout_resumes_as_it_began(submit, tmp_path, more):
-    submit("--layout", "flat")
-    run = RunFolder(str(tmp_path / "run"))
-    stored = run.attributes()
-    del stored["jobs"][0]["identity"]["layout"]
-    run.write_attributes(stored)
-    result = submit("--clusters", 7, "--json", *more).json
-    assert result["blocks"]["reused"] == result["blocks"]["total"] and result["unflattened"] is None

@@ -11,9 +11,11 @@ from benchmarks.datasets import subspaces
 from mwee_dask import SubspaceClustering
 from mwee_dask.errors import InputError
 from mwee_dask.frontends.cli import cli
-from mwee_dask.job.settings.method import RANGES
+from mwee_dask.job.settings.clustering import Clustering
+from mwee_dask.job.settings.method import Method
 from mwee_dask.maths.scores import scores
 
+RANGES = {one.name: one.between for one in Method.options() + Clustering.options() if one.between}
 CLEAN, TRUTH = subspaces(20, 3, 3, 40, 0)
 
 
@@ -177,11 +179,11 @@ def test_impossible_sizes_name_the_cause(cluster, samples, clusters, cause):
 
 
 @pytest.mark.parametrize("name", sorted(set(RANGES) - {"seed"}))
-@pytest.mark.parametrize("edge", [1, 2])
+@pytest.mark.parametrize("edge", [0, 1])
 def test_a_setting_at_its_edge_works_or_is_refused_at_once(name, edge):
     needs = {"neighbours": {"method": "tsc"}, "window": {"layout": "signal", "noise": "ipid"}}.get(name, {})
     model = SubspaceClustering(3, **{name: RANGES[name][edge]}, **needs)
-    if (name, edge) == ("project", 2):
+    if (name, edge) == ("project", 1):
         with pytest.raises(InputError, match="more than the 20 features"):
             model.fit(CLEAN)
     else:

@@ -5,7 +5,6 @@ import pickle
 import tempfile
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import fields
 
 import dask.array as da
 import numpy as np
@@ -24,7 +23,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from mwee_dask import SubspaceClustering
 from mwee_dask.frontends import estimator
 from mwee_dask.job import in_memory
-from mwee_dask.job.settings.method import Finish, Method
+from mwee_dask.job.settings.clustering import Clustering
+from mwee_dask.job.settings.method import Method
 from mwee_dask.storage.memory_folder import MemoryFolder
 from tests.frontends.stored_runs import command, saved, submitted, subspaces
 
@@ -61,7 +61,7 @@ def test_the_docstrings_example():
 
 def test_each_setting_is_a_parameter_with_the_same_default():
     parameters = inspect.signature(SubspaceClustering).parameters
-    for field in fields(Method) + fields(Finish):
+    for field in Method.options() + Clustering.options():
         name = {"clusters": "n_clusters", "seed": "random_state"}.get(field.name, field.name)
         assert parameters[name].default == field.default
 

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from mwee_dask.job.settings.method import Finish, Method, flag
+from mwee_dask.job.settings.clustering import Clustering
+from mwee_dask.job.settings.method import Method
+from mwee_dask.options import flag
 from mwee_dask.storage.read_options import ReadOptions
 from mwee_dask.storage.readers.files import count
 from mwee_dask.storage.result import Run
@@ -132,7 +134,7 @@ def _pilot(trials: list[dict[str, Any]], settings: dict[str, Any]) -> dict[str, 
 
 def _options(attrs: dict[str, Any]) -> list[tuple[str, str, bool]]:
     """Each option that has a value, the value, and whether it differs from the default."""
-    defaults = asdict(Method()) | asdict(Finish()) | asdict(ReadOptions())
+    defaults = Method().as_options() | Clustering().as_options() | asdict(ReadOptions())
     options = []
     for name, value in (attrs["settings"] | attrs["reading"]).items():
         if value is None or value is False or value == []:

@@ -168,8 +168,9 @@ def _noise(run: Run, pool: _Pool, rows: np.ndarray, samples: np.ndarray) -> np.n
     trained = trained_of(run)
     model = Model(trained.work, trained.layout)
     solved, missing = pool.solved(rows, model), np.isnan(samples)
-    if model.method.loss != "squared" or model.method.noise == "ipid-masked" or model.method.despike:
+    preparation = model.method.preparation
+    if model.method.loss.name != "squared" or preparation.noise == "ipid-masked" or preparation.despike:
         return np.where(missing, np.nan, noise_maps(model, samples, solved) / 255)
-    sizes = model.preparation.noise.per_entry(np.abs(residuals_of(model, samples, solved)[0]))
+    sizes = model.preparation.noise.per_entry(np.abs(residuals_of(model, samples, solved)))
     sizes = np.where(missing, np.nan, sizes)
     return sizes / max(np.nanquantile(sizes, 0.995), 1e-12)

@@ -40,10 +40,11 @@ class Grid:
         """``atoms`` is the size of another run's dictionary, if that is what the samples are solved on."""
         features = layout.size
         usual = int(np.clip(_EXEMPLAR_VALUES // features, *_EXEMPLARS))
-        exemplars = method.dictionary if isinstance(method.dictionary, int) else None
-        if method.dictionary == "auto" and layout.kind == "tracks":
+        size = method.dictionary.size
+        exemplars = size if isinstance(size, int) else None
+        if size == "auto" and layout.kind == "tracks":
             exemplars = DENSE_TRACKS
-        elif method.dictionary == "auto" and (n > _FULL_SAMPLES or n * n * features > _FULL_PRODUCT):
+        elif size == "auto" and (n > _FULL_SAMPLES or n * n * features > _FULL_PRODUCT):
             exemplars = usual
         if exemplars and exemplars >= n:
             exemplars = None
@@ -52,7 +53,7 @@ class Grid:
         operations = 6 * (atoms or exemplars or n) * features + 8000 * features + 4e6
         usual_rows = _TASK_OPERATIONS / operations
         rows = max(np.clip(n / _BALANCED_BLOCKS, usual_rows / 4, usual_rows), min(512, piece_rows))
-        if method.penalty == "trace_lasso":
+        if method.penalty.name == "trace_lasso":
             rows = min(rows, 128)
         # Even a small job gets a few blocks, so that several cores share it.
         blocks = max(math.ceil(n / rows), min(4, 2 * int(n * operations / _SHARED_OPERATIONS), n // 64), 1)

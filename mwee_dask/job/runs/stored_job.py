@@ -1,13 +1,13 @@
 """What a run remembers about a job, so that a later submit can tell whether it is the same one."""
 
 import uuid
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from mwee_dask import __version__
 from mwee_dask.job.pipeline import Request
 from mwee_dask.job.planning.grid import Grid
-from mwee_dask.job.settings.method import flag
+from mwee_dask.options import Settings, flag
 from mwee_dask.storage.read_options import ReadOptions
 
 #: Reading options that leave the samples as they are, or whose effect is part of the identity.
@@ -40,7 +40,7 @@ class StoredJob:
             identity["trained"] = request.trained.work.location.rpartition("/")[2]
         else:
             identity |= _options(request.method)
-            if layout.kind == "flat" and request.method.noise == "auto":
+            if layout.kind == "flat" and request.method.preparation.noise == "auto":
                 identity["layout"] = _UNSET if layout.assumed else "flat"
         read = {name: value for name, value in _options(reading).items() if name not in _HARMLESS}
         return cls(uuid.uuid4().hex[:12], identity, data.stamp(), read, request.grid())
@@ -53,16 +53,12 @@ class StoredJob:
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
 
-    def identity_beside(self, other: Self) -> dict[str, Any]:
-        """A job stored without a "layout" kept its samples flat whether or not it was told to."""
-        return {key: value for key, value in other.identity.items() if key == "layout"} | self.identity
-
     def has_same_files(self, other: Self) -> bool:
         return (self.stamp, self.reading) == (other.stamp, other.reading)
 
     def changes_to(self, other: Self) -> list[str]:
         """What differs, in the user's words."""
-        old, new = self.identity_beside(other) | self.reading, other.identity | other.reading
+        old, new = self.identity | self.reading, other.identity | other.reading
         if old.get("trained") != new.get("trained"):
             if "trained" in old and "trained" in new:
                 return ["its samples were assigned to another clustering"]
@@ -74,10 +70,9 @@ class StoredJob:
         ]
 
 
-def _options(settings: Any) -> dict[str, str]:
+def _options(settings: Settings) -> dict[str, str]:
     """Those that are not at their defaults, as they are typed."""
-    values = {field.name: (getattr(settings, field.name), field.default) for field in fields(settings)}
-    return {name: _typed(value) for name, (value, default) in values.items() if value != default}
+    return {name: _typed(value) for name, value in settings.given().items()}
 
 
 def _typed(value: Any) -> str:

@@ -65,7 +65,7 @@ class Submission:
         asked, jobs = self._asked, StoredJob.all_in(self.run.attributes_for_writing())
         surveyed = [job for job in jobs if job.fingerprint]
         for job in reversed(surveyed + [job for job in jobs if job.has_same_files(asked)]):
-            if job.identity_beside(asked) == asked.identity:
+            if job.identity == asked.identity:
                 return job
         if surveyed and not self.force:
             raise self._different(surveyed[-1].changes_to(asked))
@@ -152,7 +152,7 @@ class Submission:
             job.fingerprint = surveyed.fingerprint
             outcome = run_surveyed(request, driver, surveyed)
             staging = write_result(
-                driver, request.data, outcome.assigned, outcome.trained.samples, request.finish.noise_maps
+                driver, request.data, outcome.assigned, outcome.trained.samples, request.clustering.noise_maps
             )
             self._check_input_held_still(driver, surveyed.fingerprint)
         attributes = self._attributes(outcome, plan)

@@ -8,13 +8,14 @@ import numpy as np
 from mwee_dask.errors import InputError
 from mwee_dask.job.context import Job
 from mwee_dask.job.model import model_of
+from mwee_dask.job.records import DictionaryIndex, Exemplars, PieceIndex, PoolPart
 from mwee_dask.job.stages.driver import Driver
 from mwee_dask.maths.exemplars import POOL_FEATURES, choose_exemplars
 from mwee_dask.maths.prepare.copies import SIGNATURE_SIZE, originals, signatures
 from mwee_dask.maths.prepare.noise import Prepared
 from mwee_dask.maths.sketches import sketch
 from mwee_dask.storage.atom_files import AtomFiles, write_atoms
-from mwee_dask.storage.records import DamagedRunError, Record
+from mwee_dask.storage.records import DamagedRunError
 
 
 def _prepared(job: Job, parts: Iterator[np.ndarray]) -> Iterator[tuple[Prepared, np.ndarray, np.ndarray]]:
@@ -34,7 +35,7 @@ def sketch_pool(job: Job, part: int) -> None:
         for targets, atoms, marks in _prepared(job, job.pooled(rows))
     ]
     usable, sketches, marks = map(np.concatenate, zip(*batches, strict=True))
-    job.work.put(f"pool/{part}", rows=rows[usable], sketches=sketches[usable], signatures=marks[usable])
+    PoolPart(rows[usable], sketches[usable], marks[usable]).put(job.work, f"pool/{part}")
 
 
 def _pool_parts(job: Job) -> int:
@@ -42,23 +43,26 @@ def _pool_parts(job: Job) -> int:
 
 
 def pick_exemplars(job: Job, _: int) -> None:
-    parts = [job.work.get(f"pool/{part}") for part in range(_pool_parts(job))]
-    pool = {key: np.concatenate([part.pop(key) for part in parts]) for key in list(parts[0])}
-    kept = originals(pool["signatures"])
-    chosen = choose_exemplars(pool["sketches"][kept], job.grid.atoms, job.rng(2))
-    job.work.put("exemplars", rows=pool["rows"][kept[chosen]])
+    pool = PoolPart.join([PoolPart.get(job.work, f"pool/{part}") for part in range(_pool_parts(job))])
+    kept = originals(pool.signatures)
+    chosen = choose_exemplars(pool.sketches[kept], job.grid.atoms, job.rng(2))
+    Exemplars(pool.rows[kept[chosen]]).put(job.work, "exemplars")
 
 
-def write_piece(job: Job, piece: int) -> Record:
+def write_piece(job: Job, piece: int) -> PieceIndex:
     """Store one file of atoms, unless it is there and sound, and return its index."""
     model, grid, folder = model_of(job), job.grid, job.work / "atoms"
     span = range(grid.atoms)[piece * grid.piece_rows : (piece + 1) * grid.piece_rows]
-    rows = job.work.get("exemplars")["rows"][span.start : span.stop] if grid.exemplars else np.array(span)
-    method, index = model.stored_method, folder.find(str(piece))
-    if index and np.array_equal(index["rows"], rows) and np.array_equal(index["method"], method):
+    rows = (
+        Exemplars.get(job.work, "exemplars").rows[span.start : span.stop]
+        if grid.exemplars
+        else np.array(span)
+    )
+    method, index = model.stored_method, PieceIndex.find(folder, str(piece))
+    if index and np.array_equal(index.rows, rows) and np.array_equal(index.method, method):
         places = np.arange(len(rows))
         with suppress(DamagedRunError):
-            AtomFiles(folder, model.features, np.full(len(rows), piece), places, index["sums"]).read(places)
+            AtomFiles(folder, model.features, np.full(len(rows), piece), places, index.sums).read(places)
             return index
 
     atoms, start = np.empty((len(rows), model.features), np.float32), 0
@@ -67,26 +71,24 @@ def write_piece(job: Job, piece: int) -> Record:
     for targets, some, their_marks in _prepared(job, parts):
         part, start = slice(start, start + len(some)), start + len(some)
         atoms[part], usable[part], marks[part] = some, targets.fit_for_atoms(), their_marks
-    index = {"rows": rows, "usable": usable, "signatures": marks, "sums": write_atoms(folder, piece, atoms)}
-    folder.put(str(piece), method=method, **index)
+    index = PieceIndex(method, rows, usable, marks, write_atoms(folder, piece, atoms))
+    index.put(folder, str(piece))
     return index
 
 
 def make_dictionary(driver: Driver) -> None:
     job = driver.job
-    parts = _pool_parts(job) if job.grid.exemplars and not job.work.find("exemplars") else 0
+    parts = _pool_parts(job) if job.grid.exemplars and not Exemplars.find(job.work, "exemplars") else 0
     with driver.progress.stage("dictionary", parts + bool(parts) + job.grid.pieces) as advance:
         if parts:
             driver.map(sketch_pool, range(parts), advance)
             driver.map(pick_exemplars, [0], advance)
         job.work.remove("pool")
-        indexes = driver.map(write_piece, range(job.grid.pieces), advance)
-        whole = {
-            key: np.concatenate([index[key] for index in indexes]) for key in ("rows", "signatures", "sums")
-        }
-        kept = np.flatnonzero(np.concatenate([index["usable"] for index in indexes]))
+        whole = PieceIndex.join(driver.map(write_piece, range(job.grid.pieces), advance))
+        kept = np.flatnonzero(whole.usable)
         if not len(kept):
             raise InputError("no sample can be clustered: each is zero, constant or wholly missing")
-        kept = kept[originals(whole["signatures"][kept])]
+        kept = kept[originals(whole.signatures[kept])]
         pieces, places = np.divmod(kept, job.grid.piece_rows)
-        job.work.put("dictionary", pieces=pieces, places=places, **{key: whole[key][kept] for key in whole})
+        index = DictionaryIndex(pieces, places, whole.rows[kept], whole.signatures[kept], whole.sums[kept])
+        index.put(job.work, "dictionary")

@@ -1,32 +1,35 @@
 """Settle what the user left open, by a pilot on a fixed number of samples."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 
-from mwee_dask.job.context import Job, penalty_of
-from mwee_dask.job.model import layout_of, loss_of, noise_of
+from mwee_dask.job.context import Job
+from mwee_dask.job.model import layout_of, store_choices
+from mwee_dask.job.records import PilotSamples
+from mwee_dask.job.settings.build import loss_of, noise_of, penalty_of
 from mwee_dask.job.settings.method import Method
 from mwee_dask.job.stages.driver import Driver
 from mwee_dask.layout import Layout
 from mwee_dask.maths import pilot
 from mwee_dask.maths.prepare.copies import originals, signatures
 from mwee_dask.maths.prepare.flattened import image_shape
-from mwee_dask.maths.prepare.noise import NoiseModel
 from mwee_dask.maths.prepare.preparation import Preparation
-from mwee_dask.maths.prepare.spikes import have_jumps, spikiness
-from mwee_dask.storage.records import as_json
+from mwee_dask.maths.prepare.spikes import Spikes, have_jumps, spikiness
 
 #: With fewer samples than this a pilot has nothing to measure.
 _LEAST_SAMPLES = 12
 
 
 def _pinned(method: Method, trial: pilot.Trial) -> Method:
-    return replace(method, noise=trial.noise, loss=trial.loss, alpha=trial.alpha, despike=trial.despike)
+    return method.with_options(noise=trial.noise, loss=trial.loss, alpha=trial.alpha, despike=trial.despike)
 
 
-def _preparing(method: Method, layout: Layout, impute: bool) -> tuple[NoiseModel, int | None, bool, bool]:
-    return noise_of(method, layout), method.project, impute, bool(method.despike)
+def _fit(method: Method, layout: Layout, given: PilotSamples, spikes: Spikes | None) -> Preparation:
+    part = method.preparation
+    return Preparation.fit(
+        given.samples, noise_of(method, layout), part.project, given.impute, spikes if part.despike else None
+    )
 
 
 def _pilot_samples(job: Job) -> np.ndarray:
@@ -36,11 +39,11 @@ def _pilot_samples(job: Job) -> np.ndarray:
 
 def try_choice(job: Job, item: tuple[pilot.Trial, bool]) -> pilot.Trial:
     trial, measure = item
-    method, stored = _pinned(job.method, trial), job.work.get("pilot")
-    layout, samples = layout_of(stored, job.layout), stored.pop("samples")
-    preparation = Preparation.fit(samples, *_preparing(method, layout, bool(stored["impute"])))
-    targets = preparation.apply(samples)
-    del samples
+    method, given = _pinned(job.method, trial), PilotSamples.get(job.work, "pilot")
+    spikes = Spikes.from_arrays(job.work.get("spikes")) if trial.despike else None
+    preparation = _fit(method, layout_of(given.image, job.layout), given, spikes)
+    targets = preparation.apply(given.samples)
+    del given
     kept = np.flatnonzero(targets.fit_for_atoms())
     kept = kept[originals(signatures(targets.rows, bool(method.affine))[kept])]
     if len(kept) < _LEAST_SAMPLES:
@@ -57,19 +60,21 @@ def choose(driver: Driver, impute: bool) -> None:
     job, method = driver.job, driver.job.method
     if job.work.find("choices"):
         return
-    penalty, losses = penalty_of(method), method.losses()
-    alpha = None if penalty.alphas and not (method.alpha or method.lam) else penalty.alpha
-    piloted = alpha is None or method.noise == "auto" or len(losses) > 1
+    asked, penalty, losses = method.preparation, penalty_of(method), method.loss.candidates()
+    alpha = None if penalty.alphas and not (method.penalty.alpha or method.penalty.lam) else penalty.alpha
+    piloted = alpha is None or asked.noise == "auto" or len(losses) > 1
     with driver.progress.stage("choose", pilot.ROUNDS * piloted) as advance:
-        needed = piloted or Preparation.needs_samples(*_preparing(method, job.layout, impute))
+        noise, despike = noise_of(method, job.layout), bool(asked.despike)
+        needed = piloted or Preparation.needs_samples(noise, asked.project, impute, despike)
         samples = _pilot_samples(job) if needed else np.empty((0, job.layout.size))
         shape = image_shape(samples) if method.seeks_images(job.layout) else None
-        found = {"image": np.array(shape)} if shape else {}
-        spikes = spikiness(samples) if method.despike is None and method.noise == "auto" else None
-        if method.despike is None and method.cuts_motions(job.layout):
-            method = replace(method, despike=have_jumps(samples))
-        layout = layout_of(found, job.layout)
-        best = pilot.Trial(method.noise, method.loss, alpha, bool(method.despike))
+        given = PilotSamples(samples, impute, np.array(shape or (), int))
+        spiky = spikiness(samples) if asked.despike is None and asked.noise == "auto" else None
+        if asked.despike is None and method.cuts_motions(job.layout):
+            despike = have_jumps(samples)
+        layout = layout_of(given.image, job.layout)
+        spikes = Spikes.fit(samples, tracks=layout.kind == "tracks") if despike or spiky else None
+        best = pilot.Trial(asked.noise, method.loss.name, alpha, despike)
         trials: list[pilot.Trial] = []
 
         def run(made: list[pilot.Trial], measure: bool) -> list[pilot.Trial]:
@@ -78,11 +83,11 @@ def choose(driver: Driver, impute: bool) -> None:
             return results
 
         if piloted:
-            job.work.put("pilot", samples=samples, impute=impute, **found)
-            best, trials = pilot.choose(best, method.noises(layout, job.grid.pilot), losses, spikes, run)
+            given.put(job.work, "pilot")
+            if spikes:
+                job.work.put("spikes", **spikes.as_arrays())
+            best, trials = pilot.choose(best, method.noises(layout, job.grid.pilot), losses, spiky, run)
         method = _pinned(method, best)
-        found |= Preparation.fit(samples, *_preparing(method, layout, impute)).fitted
-        job.work.put(
-            "choices", method=as_json(asdict(method)), trials=as_json(list(map(vars, trials))), **found
-        )
-        job.work.remove("pilot.npz")
+        store_choices(job.work, method, trials, given.image, _fit(method, layout, given, spikes))
+        for name in ("pilot.npz", *["spikes.npz"] * bool(spikes)):
+            job.work.remove(name)

@@ -6,11 +6,10 @@ from functools import partial
 import numpy as np
 import scipy.sparse as sp
 
-from mwee_dask.errors import InputError
 from mwee_dask.job.context import Job
 from mwee_dask.job.model import Model, model_of
 from mwee_dask.job.planning.grid import DENSE_TRACKS
-from mwee_dask.job.settings.method import Finish
+from mwee_dask.job.settings.clustering import Clustering
 from mwee_dask.job.stages.driver import Driver
 from mwee_dask.job.stages.solve import Solved
 from mwee_dask.maths.cut.candidates import POWERS
@@ -44,32 +43,23 @@ def sketch_atoms(job: Job, atoms: bytes) -> np.ndarray:
     return model_of(job).sketches(np.frombuffer(atoms, np.int64))
 
 
-def make_cut(driver: Driver, finish: Finish) -> Cut:
+def make_cut(driver: Driver, clustering: Clustering) -> Cut:
     job, model = driver.job, model_of(driver.job)
     size, rng, sketcher = len(model.atom_rows), job.rng(3), partial(_sketches, driver)
-    low, high = finish.bounds()
-    if low > size:
-        remedy = (
-            "; raise --dictionary"
-            if size == job.grid.exemplars
-            else " (copies, also scaled ones, count once)"
-        )
-        raise InputError(
-            f"cannot make {low:,} clusters of {size:,} distinct sample{'s' * (size > 1)}{remedy}"
-        )
+    low, high = clustering.bounds()
     if high == 1 or low == size:
         return given_cut(np.arange(size) % low, sketcher, rng, name="trivial")
 
-    bounds, regularisation = (low, min(high, size)), finish.degree_regularisation
+    bounds, regularisation = (low, min(high, size)), clustering.degree_regularisation
     with driver.progress.stage("cut", len(_groups(job)) + 1) as advance:
-        if finish.cut == "spectral":
+        if clustering.cut == "spectral":
             graph = _affinities(driver, (1.0,), advance)[1][0]
             cut = plain_cut(graph, sketcher, bounds, regularisation, rng)
         elif model.method.cuts_motions(job.layout):
             cut = _cut_motions(model, _affinities(driver, (), advance)[0].coefficients, bounds, sketcher, rng)
         else:
             solved, graphs = _affinities(driver, POWERS, advance)
-            robust = model.method.loss != "squared"
+            robust = model.method.loss.name != "squared"
             cut = guarded_cut(graphs, sketcher, solved.explained, bounds, regularisation, robust, rng)
         advance(1)
     return cut

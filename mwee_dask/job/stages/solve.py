@@ -1,13 +1,14 @@
 """Solve the subproblems (22), a block of samples in each task."""
 
-from collections import Counter
 from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from mwee_dask.job.context import Job
 from mwee_dask.job.model import Model, model_of
+from mwee_dask.job.records import SolvedBlock
 from mwee_dask.job.stages.driver import Driver
 from mwee_dask.maths.prepare.copies import signatures
 from mwee_dask.maths.solve.solver import solve
@@ -34,13 +35,26 @@ class Solved:
 
     @classmethod
     def load(cls, work: Folder, block: int, model: Model) -> "Solved":
-        stored = work.get(f"solve/{block}")
-        parts = tuple(stored[key] for key in ("data", "indices", "indptr"))
-        coefficients = sp.csr_array(parts, shape=(len(stored["own"]), len(model.atom_rows)))
-        return cls(coefficients, *(stored[f.name] for f in fields(cls)[1:]))
+        stored = SolvedBlock.get(work, f"solve/{block}")
+        parts = stored.data, stored.indices, stored.indptr
+        coefficients = sp.csr_array(parts, shape=(len(stored.own), len(model.atom_rows)))
+        return cls(coefficients, *(getattr(stored, f.name) for f in fields(cls)[1:]))
+
+    def as_record(self, model: Model) -> SolvedBlock:
+        matrix, arrays = self.coefficients, {f.name: getattr(self, f.name) for f in fields(self)[1:]}
+        return SolvedBlock(model.token, matrix.data, matrix.indices, matrix.indptr, **arrays)
 
     def take(self, rows: slice | np.ndarray) -> "Solved":
         return Solved(*(getattr(self, f.name)[rows] for f in fields(self)))
+
+
+class SolveCounts(NamedTuple):
+    """For the run's summary."""
+
+    reused_blocks: int
+    coefficients: int
+    not_converged: int
+    unusable: int
 
 
 def _solve_batch(job: Job, model: Model, samples: np.ndarray) -> Solved:
@@ -70,28 +84,18 @@ def _solve_batch(job: Job, model: Model, samples: np.ndarray) -> Solved:
     )
 
 
-def solve_block(job: Job, block: int) -> dict[str, int]:
-    """Returns counts for the summary."""
-    model = model_of(job)
-    stored = job.work.find(f"solve/{block}")
-    reused = bool(stored and stored["model"] == model.token)
+def solve_block(job: Job, block: int) -> SolveCounts:
+    model, stored = model_of(job), SolvedBlock.find(job.work, f"solve/{block}")
+    reused = bool(stored and stored.model == model.token)
     if not (stored and reused):
-        solved = Solved.join(
-            [_solve_batch(job, model, samples) for _, samples in job.batches(job.grid.rows(block))]
-        )
-        matrix, stored = solved.coefficients, {f.name: getattr(solved, f.name) for f in fields(solved)[1:]}
-        stored |= {"data": matrix.data, "indices": matrix.indices, "indptr": matrix.indptr}
-        job.work.put(f"solve/{block}", model=model.token, **stored)
-    return {
-        "reused_blocks": reused,
-        "coefficients": len(stored["data"]),
-        "not_converged": int(np.count_nonzero(~stored["converged"])),
-        "unusable": int(np.count_nonzero(~stored["usable"])),
-    }
+        batches = [_solve_batch(job, model, samples) for _, samples in job.batches(job.grid.rows(block))]
+        stored = Solved.join(batches).as_record(model)
+        stored.put(job.work, f"solve/{block}")
+    return SolveCounts(
+        int(reused), len(stored.data), int(np.sum(~stored.converged)), int(np.sum(~stored.usable))
+    )
 
 
-def solve_all(driver: Driver) -> dict[str, int]:
-    totals: Counter[str] = Counter()
-    for counts in driver.stage("solve", solve_block, range(driver.job.grid.blocks)):
-        totals.update(counts)
-    return {key: int(count) for key, count in totals.items()}
+def solve_all(driver: Driver) -> SolveCounts:
+    counts = driver.stage("solve", solve_block, range(driver.job.grid.blocks))
+    return SolveCounts(*map(sum, zip(*counts, strict=True)))

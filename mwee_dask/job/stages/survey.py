@@ -2,12 +2,13 @@
 
 import hashlib
 import zlib
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from mwee_dask.errors import InputError
 from mwee_dask.job.context import Job
+from mwee_dask.job.records import SurveyedBlock
 from mwee_dask.job.stages.driver import Driver
 
 
@@ -21,8 +22,17 @@ class Surveyed(NamedTuple):
     missing: int
 
 
-def _read_block(job: Job, block: int) -> dict[str, Any]:
-    """The block's record or, if it has an infinite entry, only the first one's row and column."""
+class _Tally(NamedTuple):
+    """What the driver learns of a block."""
+
+    digest: int
+    missing: int
+    #: The row and column of the first infinite entry.
+    infinite: tuple[int, int] | None = None
+
+
+def _read_block(job: Job, block: int) -> SurveyedBlock | _Tally:
+    """The block's record, or only a tally if it has an infinite entry."""
     rows, pool = job.grid.rows(block), job.grid.pool_rows(job.method.seed)
     pool, kept, digest, missing = pool[(pool >= rows.start) & (pool < rows.stop)], [], 0, 0
     for start, samples in job.batches(rows):
@@ -30,26 +40,27 @@ def _read_block(job: Job, block: int) -> dict[str, Any]:
         if samples.dtype.kind == "f" and not np.isfinite(samples).all():
             if (infinite := np.isinf(samples)).any():
                 row, column = divmod(int(infinite.argmax()), samples.shape[1])
-                return {"digest": -1, "infinite": (start + row, column)}
+                return _Tally(-1, 0, (start + row, column))
             missing += int(np.count_nonzero(np.isnan(samples)))
         digest = zlib.crc32(samples.reshape(-1).view(np.uint8).data, digest)
         kept.append(samples[pool[(pool >= start) & (pool < start + len(samples))] - start])
-    return {"digest": digest, "missing": missing, "rows": pool, "samples": np.concatenate(kept)}
+    return SurveyedBlock(digest, missing, pool, np.concatenate(kept))
 
 
-def survey_block(job: Job, block: int) -> dict[str, Any]:
-    if not (record := job.work.find(f"survey/{block}")):
-        record = _read_block(job, block)
-        if "infinite" in record:
-            return record
-        job.work.put(f"survey/{block}", **record)
-    return {key: int(record[key]) for key in ("digest", "missing")}
+def survey_block(job: Job, block: int) -> _Tally:
+    if stored := SurveyedBlock.find(job.work, f"survey/{block}"):
+        return _Tally(stored.digest, stored.missing)
+    found = _read_block(job, block)
+    if isinstance(found, SurveyedBlock):
+        found.put(job.work, f"survey/{block}")
+        return _Tally(found.digest, found.missing)
+    return found
 
 
 def compare_block(job: Job, block: int) -> tuple[int, bool]:
     """The block's digest now, and whether another one is stored. It writes nothing."""
-    digest, stored = _read_block(job, block)["digest"], job.work.find(f"survey/{block}")
-    return digest, bool(stored and stored["digest"] != digest)
+    digest, stored = _read_block(job, block).digest, SurveyedBlock.find(job.work, f"survey/{block}")
+    return digest, bool(stored and stored.digest != digest)
 
 
 def _fingerprint(digests: list[int]) -> str:
@@ -58,13 +69,11 @@ def _fingerprint(digests: list[int]) -> str:
 
 def survey(driver: Driver) -> Surveyed:
     found = driver.stage("survey", survey_block, range(driver.job.grid.blocks))
-    for row, column in (block["infinite"] for block in found if "infinite" in block):
+    for row, column in (block.infinite for block in found if block.infinite):
         raise InputError(
             f"row {row}, column {column} is infinite (counting from 0); use NaN if it is missing"
         )
-    return Surveyed(
-        _fingerprint([block["digest"] for block in found]), sum(block["missing"] for block in found)
-    )
+    return Surveyed(_fingerprint([block.digest for block in found]), sum(block.missing for block in found))
 
 
 def compare(driver: Driver, fingerprint: str) -> None:

@@ -33,21 +33,26 @@ def by_input_row(coefficients: sp.csr_array, model: Model, columns: int) -> sp.c
     return sp.csr_array(parts, shape=(coefficients.shape[0], columns))
 
 
-def residuals_of(model: Model, samples: np.ndarray, solved: Solved) -> tuple[np.ndarray, np.ndarray]:
-    """What the coefficients leave of the prepared samples, and the losses' ``observed``."""
-    targets, used = model.preparation.apply(samples), np.unique(solved.coefficients.indices)
-    residuals = targets.rows
+def residuals_of(model: Model, samples: np.ndarray, solved: Solved) -> np.ndarray:
+    """What the coefficients leave of the prepared samples."""
+    return _subtract_fit(model, model.preparation.apply(samples).rows, solved)
+
+
+def _subtract_fit(model: Model, residuals: np.ndarray, solved: Solved) -> np.ndarray:
+    used = np.unique(solved.coefficients.indices)
     for atoms in np.array_split(used, 1 + len(used) * model.features // _MAP_VALUES):
         residuals -= solved.coefficients[:, atoms] @ model.files.read(atoms)
-    return residuals, np.empty((len(samples), 0), bool) if targets.observed is None else targets.observed
+    return residuals
 
 
 def noise_maps(model: Model, samples: np.ndarray, solved: Solved) -> np.ndarray:
     """uint8 ``[rows, model.map_size]``: 0 where an entry had its full weight, 255 where it had none."""
-    residuals, observed = residuals_of(model, samples, solved)
+    targets, trusted = model.preparation.apply_with_trust(samples)
+    observed = np.empty((len(samples), 0), bool) if targets.observed is None else targets.observed
+    residuals = _subtract_fit(model, targets.rows, solved)
     weights = reweight_block(model.loss, residuals, observed, solved.width.astype(np.float64), False)
-    if not model.method.project:
-        weights = model.preparation.noise.per_entry(weights) * model.preparation.trusted(samples)
+    if not model.method.preparation.project:
+        weights = model.preparation.noise.per_entry(weights) * trusted
     return np.rint(255 * (1 - weights)).astype(np.uint8)
 
 

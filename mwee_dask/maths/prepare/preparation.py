@@ -1,6 +1,6 @@
 """Everything between a user's rows and the solver's: spikes, frame, filter, masks, gaps, projection."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -40,12 +40,10 @@ class Preparation:
 
     @classmethod
     def fit(
-        cls, samples: np.ndarray, noise: NoiseModel, project: int | None, impute: bool, despike: bool
+        cls, samples: np.ndarray, noise: NoiseModel, project: int | None, impute: bool, spikes: Spikes | None
     ) -> "Preparation":
-        fitted: dict[str, np.ndarray] = {}
-        if despike:
-            spikes = Spikes.fit(samples, tracks=noise.layout.kind == "tracks")
-            fitted |= {name: np.asarray(value) for name, value in vars(spikes).items()}
+        """``spikes`` were fitted to the same samples."""
+        fitted = spikes.as_arrays() if spikes else {}
         preparation = cls(noise, fitted)
         if noise.normalise == "never":
             samples = _without_far_rows(preparation._despiked(samples))
@@ -70,7 +68,17 @@ class Preparation:
 
     def apply(self, samples: np.ndarray) -> Prepared:
         """The solver's targets."""
-        prepared = self.noise.apply(samples, self._framed)
+        return self._refined(self.noise.apply(samples, self._framed))
+
+    def apply_with_trust(self, samples: np.ndarray) -> tuple[Prepared, np.ndarray]:
+        """The targets and, for each of the samples' entries, from 0 (missing, a spike or masked) to 1."""
+        filtered, trusted = self.noise.apply(samples, self._framed), self._despiked(samples) == samples
+        if "common" in self.fitted:
+            trusted = trusted * self._masks.weights(filtered.rows, self.fitted["common"])
+        return self._refined(filtered), trusted
+
+    def _refined(self, prepared: Prepared) -> Prepared:
+        """The fitted steps after the filter. They may overwrite its rows."""
         if "gains" in self.fitted:
             prepared = replace(prepared, rows=self._normalised(prepared.rows * self.fitted["gains"]))
         if "common" in self.fitted:
@@ -86,17 +94,10 @@ class Preparation:
             return prepared.rows
         return self._normalised(_impute(prepared, self.fitted["factors"]))
 
-    def trusted(self, samples: np.ndarray) -> np.ndarray:
-        """For each of the samples' own entries, from 0 where it is missing, a spike or masked to 1."""
-        seen = self._despiked(samples) == samples
-        if "common" not in self.fitted:
-            return seen
-        return seen * self._masks.weights(self.noise.apply(samples, self._framed).rows, self.fitted["common"])
-
     def _despiked(self, samples: np.ndarray) -> np.ndarray:
         if "spreads" not in self.fitted:
             return samples
-        return Spikes(*(self.fitted[part.name] for part in fields(Spikes))).apply(samples)
+        return Spikes.from_arrays(self.fitted).apply(samples)
 
     def _framed(self, samples: np.ndarray) -> np.ndarray:
         samples, fitted = self._despiked(samples), self.fitted

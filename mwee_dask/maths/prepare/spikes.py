@@ -3,8 +3,9 @@
 A robust loss sets a sample's own spikes aside, but not those of the atoms that are to explain it.
 """
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal
 
 import numpy as np
 
@@ -61,6 +62,13 @@ class Spikes:
             deviations = np.abs(part - levels[-1])
             spreads.append(_usual_size(deviations) * (_medians(deviations) > 0))
         return cls(np.vstack(levels)[:, 0], np.vstack(spreads)[:, 0], np.empty((0, samples.shape[1])), far)
+
+    def as_arrays(self) -> dict[str, np.ndarray]:
+        return {name: np.asarray(value) for name, value in vars(self).items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> "Spikes":
+        return cls(*(arrays[part.name] for part in fields(cls)))
 
     def apply(self, samples: np.ndarray) -> np.ndarray:
         """The samples with their spikes replaced. Missing entries stay so, and so do constant samples."""

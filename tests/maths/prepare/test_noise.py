@@ -118,7 +118,7 @@ def test_whitening_undoes_the_features_units(seed):
     samples[:, 0] = 0
     model = NoiseModel("whitened", Layout("flat", (30,)))
     first, second = (
-        Preparation.fit(rows, model, None, False, False).apply(rows).rows
+        Preparation.fit(rows, model, None, False, None).apply(rows).rows
         for rows in (samples, samples * 10 ** rng.uniform(-3, 3, 30))
     )
     assert np.vecdot(first, second).mean() > 0.97
