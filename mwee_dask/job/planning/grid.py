@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -82,5 +83,13 @@ class Grid:
 
     def pool_rows(self, seed: int) -> np.ndarray:
         """One random row from each of ``pool`` equal stretches, so that sorted input is covered too."""
-        edges = np.arange(self.pool + 1) * self.samples // self.pool
-        return np.random.default_rng([seed, 0]).integers(edges[:-1], edges[1:])
+        return _pool_rows(self.samples, self.pool, seed)
+
+
+@lru_cache(maxsize=4)
+def _pool_rows(samples: int, pool: int, seed: int) -> np.ndarray:
+    """Every block of the survey asks for them."""
+    edges = np.arange(pool + 1) * samples // pool
+    rows = np.random.default_rng([seed, 0]).integers(edges[:-1], edges[1:])
+    rows.flags.writeable = False
+    return rows

@@ -11,7 +11,7 @@ from mwee_dask.options import Settings, flag
 from mwee_dask.storage.read_options import ReadOptions
 
 #: Reading options that leave the samples as they are, or whose effect is part of the identity.
-_HARMLESS = ("truth", "truth_ignore", "layout")
+_HARMLESS = ("truth", "truth_ignore", "text", "known", "layout")
 _UNSET = "not set"
 _SUBJECTS = {"input": "the input", "version": "the version of mwee-dask"}
 

@@ -73,6 +73,8 @@ class Submission:
 
     def _different(self, changes: list[str]) -> InputError:
         advice = "Add --force to replace it, or choose another --out"
+        if any(change.startswith("the version") for change in changes):
+            advice = f"The stored result still opens, exports and predicts. {advice}"
         return InputError(f"{self.run.location} holds a different run: {'; '.join(changes)}. {advice}")
 
     def plan(self, cluster: ClusterSettings) -> dict[str, Any]:
