@@ -29,7 +29,7 @@ def top_k_sparse(matrix: sp.csr_array, k: int) -> sp.csr_array:
     if (longest := lengths.max(initial=0)) <= k:
         return matrix
     kept = np.flatnonzero(
-        _mark_top_k(np.abs(matrix.data), matrix.indptr, k, np.arange(longest, dtype=np.int32))
+        _mark_top_k(np.abs(matrix.data), matrix.indptr, k, np.arange(longest, dtype=np.uint32))
     )
     indptr = np.append(0, np.cumsum(np.minimum(lengths, k))).astype(matrix.indptr.dtype)
     return sp.csr_array((matrix.data[kept], matrix.indices[kept], indptr), matrix.shape)
@@ -37,25 +37,25 @@ def top_k_sparse(matrix: sp.csr_array, k: int) -> sp.csr_array:
 
 @compiled
 def _mark_top_k(sizes: np.ndarray, indptr: np.ndarray, k: int, in_order: np.ndarray) -> np.ndarray:
-    kept, best, which = np.zeros(len(sizes), np.bool_), np.empty(k, sizes.dtype), np.empty(k, np.int32)
+    kept, best, which = np.zeros(len(sizes), np.bool_), np.empty(k, sizes.dtype), np.empty(k, np.int64)
     for row in range(len(indptr) - 1):
         start, stop = indptr[row], indptr[row + 1]
-        if stop - start <= k:
-            kept[start:stop] = True
-            continue
-        best[:], which[:] = -1, in_order[:k]
-        _insert(sizes[start:stop], in_order[: stop - start], 0, best, which)
-        for place in which:
-            kept[start + place] = True
+        _insert(sizes[start:stop], in_order[: stop - start], start, best, which, 0)
+        for place in range(min(k, stop - start)):
+            kept[which[place]] = True
     return kept
 
 
 @compiled
-def _insert(row: np.ndarray, columns: np.ndarray, first: int, best: np.ndarray, which: np.ndarray) -> None:
-    """Insert these columns of a row, numbered from ``first``, into a short list that descends."""
+def _insert(
+    row: np.ndarray, columns: np.ndarray, first: int, best: np.ndarray, which: np.ndarray, held: int
+) -> None:
+    """Insert these columns of a row, numbered from ``first``, into a descending list that holds ``held``."""
+    last = len(best) - 1
     for j in columns:
-        value, place = row[j], len(best) - 1
-        if value > best[place]:
+        value = row[j]
+        if held <= last or value > best[last]:
+            place, held = min(held, last), held + 1
             while place > 0 and value > best[place - 1]:
                 best[place], which[place] = best[place - 1], which[place - 1]
                 place -= 1
@@ -100,7 +100,7 @@ def merge_top_k(
             for k in range(8):
                 passed[found] = at = np.uint32(8 * group + k)
                 found += np.uint64(marks[at])
-        _insert(row, passed[:found], first, best, which)
+        _insert(row, passed[:found], first, best, which, count)
 
 
 @compiled
