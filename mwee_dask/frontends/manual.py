@@ -16,7 +16,7 @@ _SETTINGS = {
     for kind in (Clustering, Method, Running, ReadOptions, ClusterSettings, RecipeSettings)
 }
 #: A comment that names a settings class, and the table below it.
-_TABLE = re.compile(r"^(<!-- options of (\w+) -->\n)\n?(?:\|.*\n)*", re.MULTILINE)
+_TABLE = re.compile(r"^(<!-- options of (\w+) -->\n)(?:\n(?:\|.*\n)+)?", re.MULTILINE)
 
 
 def with_fresh_tables(page: str) -> str:
