@@ -15,6 +15,7 @@ from mwee_dask import __version__
 from mwee_dask.errors import InputError, JobError
 from mwee_dask.frontends import terminal
 from mwee_dask.frontends.options import PREDICT, SUBMIT, with_options
+from mwee_dask.frontends.undeclared import options_of, pick
 from mwee_dask.job.settings.cluster import ClusterSettings
 from mwee_dask.job.settings.clustering import Clustering
 from mwee_dask.job.settings.method import Method
@@ -83,19 +84,19 @@ def predict(run: str, **given: Any) -> None:
     from mwee_dask.storage.result import load
 
     finished, progress = load(run), terminal.TerminalProgress(not values.get("no_progress"))
-    values = reading_like(finished, values["input"], ReadOptions.from_options(values)) | values
+    values = reading_like(finished, values["input"], pick(ReadOptions, values)) | values
     request = prediction(finished, _open(values), bool(values.get("noise_maps")))
     _run(_submission(request, values, progress), values, cluster)
 
 
 @cli.command()
 @click.argument("input")
-@with_options(ReadOptions.options())
+@with_options(options_of(ReadOptions))
 def inspect(input: str, **values: Any) -> None:
     """Show what INPUT holds and how it would be read."""
     from mwee_dask.storage.readers import inspect_input
 
-    click.echo(inspect_input(input, ReadOptions.from_options(values)))
+    click.echo(inspect_input(input, pick(ReadOptions, values)))
 
 
 @cli.command()
@@ -145,7 +146,7 @@ def _generate(location: str, values: dict[str, Any], progress: terminal.Terminal
     from mwee_dask.job import synthetic
     from mwee_dask.storage.stores import absolute
 
-    synthetic.generate(absolute(location), synthetic.Recipe.from_options(values), progress)
+    synthetic.generate(absolute(location), pick(synthetic.Recipe, values), progress)
     progress.seconds.clear()
 
 
@@ -156,7 +157,7 @@ def _stand_in(values: dict[str, Any]) -> "Input":
     from mwee_dask.job.synthetic import Recipe
     from mwee_dask.storage.readers import from_array
 
-    recipe = Recipe.from_options(values["generate"])
+    recipe = pick(Recipe, values["generate"])
     samples = np.broadcast_to(recipe.draw(1)[0].reshape(recipe.sides), (recipe.samples, *recipe.sides))
     return from_array(samples, ReadOptions(layout=values.get("layout"), nodata=values.get("nodata")))
 
@@ -180,7 +181,7 @@ def _require(values: dict[str, Any], *names: str) -> None:
 
 def _cluster(values: dict[str, Any]) -> ClusterSettings:
     """Call it before the slow imports, so that local workers do theirs at the same time."""
-    cluster = ClusterSettings.from_options(values)
+    cluster = pick(ClusterSettings, values)
     if cluster.has_processes and not values.get("dry_run"):
         from mwee_dask.job.clusters.processes import start_method
 
@@ -191,7 +192,7 @@ def _cluster(values: dict[str, Any]) -> ClusterSettings:
 def _open(values: dict[str, Any]) -> "Input":
     from mwee_dask.storage.readers import open_input
 
-    return open_input(values["input"], ReadOptions.from_options(values))
+    return open_input(values["input"], pick(ReadOptions, values))
 
 
 def _submission(
@@ -201,7 +202,7 @@ def _submission(
     from mwee_dask.storage.run_folder import RunFolder
 
     run = RunFolder(values["out"])
-    return Submission(request, ReadOptions.from_options(values), run, bool(values.get("force")), progress)
+    return Submission(request, pick(ReadOptions, values), run, bool(values.get("force")), progress)
 
 
 def _run(submission: "Submission", values: dict[str, Any], cluster: ClusterSettings) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from mwee_dask.frontends.undeclared import options_of
 from mwee_dask.job.settings.cluster import ClusterSettings
 from mwee_dask.job.settings.clustering import Clustering
 from mwee_dask.job.settings.method import Method
@@ -28,7 +29,7 @@ class Running(Settings):
     no_progress: bool = option(False, "Show no progress bars.")
 
 
-_SHARED = [*Running.options(), *ClusterSettings.options(), *ReadOptions.options()]
+_SHARED = [*Running.options(), *options_of(ClusterSettings), *options_of(ReadOptions)]
 SUBMIT = [*Clustering.options(), *Method.options(), *_SHARED]
 PREDICT = [*(declared for declared in Clustering.options() if declared.predict), *_SHARED]
 
@@ -56,3 +57,7 @@ def _keywords(declared: Option) -> dict[str, Any]:
         return told | {"default": None, "is_flag": True}
     kind = click.Choice(declared.choices, case_sensitive=False) if declared.choices else declared.kind
     return told | {"default": None, "type": kind}
+
+
+def switch(name: str, help: str) -> Any:
+    return option(name, help)
