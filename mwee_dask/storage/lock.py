@@ -17,14 +17,13 @@ import psutil
 
 from mwee_dask.errors import JobError
 from mwee_dask.storage.records import Folder
-from mwee_dask.storage.stores import filesystem
 
 BEAT_SECONDS = 3.0
 #: A lock from another host is dead if it stays the same for this long.
 LEASE_SECONDS = 20.0
 
 
-def _host() -> str:
+def this_host() -> str:
     """Where process numbers mean the same. Containers may share a host name but not their processes."""
     namespace = ""
     with suppress(OSError):
@@ -38,15 +37,15 @@ def _latest(folder: Folder) -> tuple[int, dict[str, Any] | None]:
     try:
         owner = json.loads(folder.read(str(number)))
         return number, owner and {key: owner[key] for key in ("host", "pid", "started", "beat")}
-    except (FileNotFoundError, NotADirectoryError):
-        return number, None
+    except (FileNotFoundError, NotADirectoryError):  # If it was listed, the locks are changing.
+        return number, {} if number else None
     except (ValueError, KeyError, TypeError):
         return number, {}
 
 
 def _alive_here(owner: dict[str, Any]) -> bool | None:
     """Whether the owner's process runs, or None if it is on another host."""
-    if owner.get("host") != _host():
+    if owner.get("host") != this_host():
         return None
     try:
         process = psutil.Process(owner["pid"])
@@ -69,7 +68,7 @@ class RunLock:
 
     def __init__(self, folder: Folder, say: Callable[[str], None] = lambda text: None) -> None:
         self._folder, self._say, self._stop = folder, say, threading.Event()
-        self._owner = {"host": _host(), "pid": os.getpid(), "started": psutil.Process().create_time()}
+        self._owner = {"host": this_host(), "pid": os.getpid(), "started": psutil.Process().create_time()}
         self._heart = threading.Thread(target=self._beat, daemon=True)
 
     def __enter__(self) -> Self:
@@ -77,14 +76,14 @@ class RunLock:
         if owner is not None and self._is_alive(number, owner):
             raise self._taken(owner)
         self._number = number + 1
-        fs, path = filesystem(self._folder.location)
-        fs.makedirs(path, exist_ok=True)
         try:
-            fs.pipe_file(f"{path}/{self._number}", self._content(), mode="create")
+            self._folder.create(str(self._number), self._content())
         except FileExistsError:
             raise self._taken(_latest(self._folder)[1] or {}) from None
-        except OSError:
-            self._folder.remove(str(self._number))  # A full disk leaves it empty.
+        try:
+            self.check()  # Others may have taken, released and removed this number in the meantime.
+        except JobError:
+            self._folder.remove(str(self._number))
             raise
         self._folder.remove(str(number - 1))
         self._heart.start()

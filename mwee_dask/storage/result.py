@@ -3,24 +3,22 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import zarr
 
 from mwee_dask.errors import InputError
+from mwee_dask.storage.own_files import MEMBERS
 from mwee_dask.storage.records import Folder
 from mwee_dask.storage.run_folder import ATTRIBUTE_FILES, RunFolder
-from mwee_dask.storage.stores import create_array, filesystem, is_local, open_array, open_store
+from mwee_dask.storage.stores import create_array, open_array, open_store
 
 if TYPE_CHECKING:
     import scipy.sparse as sp
 
 #: Values in one chunk of a result's array.
 CHUNK = 2**20
-#: ``labels`` comes last: a run has finished once they are there.
-MEMBERS = ("ids", "confidence", "outlier_score", "truth", "coefficients", "noise_map", "labels")
 
 
 class Staging:
@@ -63,24 +61,31 @@ class Staging:
     def publish(self, run: RunFolder, attributes: dict[str, Any]) -> None:
         """Replace the run's result. Wherever this is interrupted, old and new never pass for one result."""
         # Everything is written first, so that a full disk stops it before the old result is touched.
-        RunFolder(self.folder.location).write_attributes(attributes)
-        names = self.folder.names()
-        run.root.remove("labels/zarr.json")
-        for name in ATTRIBUTE_FILES:
-            self._move(name, run.root)
-        for member in MEMBERS:
+        RunFolder(self.folder.location).write_attributes(attributes, run.added_attributes())
+        old, new = _members(run.attributes()), _members(attributes)
+        for member in set(new) - set(old):
+            if run.root.exists(f"{member}/zarr.json"):
+                raise InputError(
+                    f"{run.location}/{member} was not written by mwee-dask; move it, and submit again"
+                )
+        if old:
+            run.root.remove("labels/zarr.json")
+        for member in old:
             run.root.remove(member)
-            if member in names:
-                self._move(member, run.root)
+        for name in (*ATTRIBUTE_FILES, *new):
+            self._move(name, run.root)
         self.folder.remove()
 
     def _move(self, name: str, target: Folder) -> None:
-        (fs, old), new = filesystem((self.folder / name).location), filesystem((target / name).location)[1]
-        if is_local(target.location):
-            Path(old).replace(new)
-            return
-        for file in sorted(fs.find(old), key=lambda file: file.endswith("zarr.json")):
-            fs.cp_file(file, new + file.removeprefix(old))
+        (self.folder / name).move_files(target / name)
+
+
+def _members(attributes: dict[str, Any]) -> list[str]:
+    """The members that a run with these attributes has from us."""
+    if "job" not in attributes:
+        return []
+    optional = {"truth": attributes["truth_names"], "noise_map": attributes["settings"]["noise_maps"]}
+    return [member for member in MEMBERS if optional.get(member, True)]
 
 
 class Run:

@@ -1,6 +1,7 @@
 """A run's folder: a zarr group whose attributes say which jobs it holds and how far they are."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -8,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from mwee_dask.errors import InputError
+from mwee_dask.errors import InputError, redacted
 from mwee_dask.storage.lock import holder
+from mwee_dask.storage.own_files import JOB_NAME, RUN_FILES, SharedFolder
 from mwee_dask.storage.records import Folder, from_json
 from mwee_dask.storage.stores import absolute, is_local
 
@@ -32,8 +34,8 @@ _OPAQUE = {
 
 class RunFolder:
     def __init__(self, location: str) -> None:
-        self.root = Folder(absolute(location))
-        self.location = self.root.location
+        self.location = absolute(location)
+        self.root: Folder = SharedFolder(self.location, self.location, RUN_FILES)
         self.work = self.root / "work"
 
     def attributes(self) -> dict[str, Any]:
@@ -44,7 +46,14 @@ class RunFolder:
             raise InputError(
                 f"{self.location} has format {attributes['format_version']}; upgrade mwee-dask to open it"
             )
-        return attributes
+        return _without_secrets(attributes)
+
+    def added_attributes(self) -> dict[str, Any]:
+        """Those that users have added to the group."""
+        with suppress(InputError):
+            ours = self.attributes()
+            return {key: value for key, value in self._group_attributes().items() if key not in ours}
+        return {}
 
     def _group_attributes(self) -> dict[str, Any]:
         with suppress(FileNotFoundError, NotADirectoryError, KeyError, TypeError, ValueError):
@@ -65,12 +74,14 @@ class RunFolder:
             raise InputError(f"{self.location} is a file; choose another --out")
         return {}
 
-    def write_attributes(self, attributes: dict[str, Any]) -> None:
-        attributes = attributes | {"creator": _CREATOR, "format_version": FORMAT_VERSION}
+    def write_attributes(self, attributes: dict[str, Any], added: dict[str, Any] | None = None) -> None:
+        """``added`` are the users' own attributes; by default, those that the group has."""
         # JSON has no NaN and no infinity.
-        attributes = json.loads(json.dumps(attributes), parse_constant=lambda _: None)
-        group = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
-        self.root.write("zarr.json", json.dumps(group, indent=1).encode())
+        attributes = json.loads(json.dumps(attributes | _marks()), parse_constant=lambda _: None)
+        attributes = _without_secrets(attributes)
+        self.root.write(
+            "zarr.json", _group((self.added_attributes() if added is None else added) | attributes)
+        )
         self.work.write("zarr.json", json.dumps(_OPAQUE).encode())
         self.work.put("attributes", attributes=np.frombuffer(json.dumps(attributes).encode(), np.uint8))
 
@@ -84,7 +95,9 @@ class RunFolder:
         made = [folder for folder in (path, *path.parents) if is_local(self.location) and not folder.exists()]
         try:
             try:
-                self.write_attributes({})
+                with suppress(FileExistsError):  # Another submit came first, and may have stored a job.
+                    self.root.create("zarr.json", _group(_marks()))
+                self.work.write("zarr.json", json.dumps(_OPAQUE).encode())
             except OSError as error:
                 raise InputError(f"cannot write {self.location}: {error.strerror or error}") from error
             yield
@@ -98,7 +111,7 @@ class RunFolder:
             raise
 
     def _job_folders(self) -> set[str]:
-        return set(self.work.names()) - {"attributes.npz", "lock", "zarr.json"}
+        return {name for name in self.work.names() if re.fullmatch(JOB_NAME, name)}
 
     def remove_unlisted_jobs(self) -> None:
         for name in self._job_folders() - {job["name"] for job in self.attributes().get("jobs", [])}:
@@ -112,3 +125,19 @@ class RunFolder:
     @property
     def has_labels(self) -> bool:
         return self.root.exists("labels/zarr.json")
+
+
+def _marks() -> dict[str, Any]:
+    return {"creator": _CREATOR, "format_version": FORMAT_VERSION}
+
+
+def _group(attributes: dict[str, Any]) -> bytes:
+    return json.dumps({"zarr_format": 3, "node_type": "group", "attributes": attributes}, indent=1).encode()
+
+
+def _without_secrets(attributes: dict[str, Any]) -> dict[str, Any]:
+    """Files of labels are kept as they were typed, and so was the input's URL by release 0.1."""
+    for part, name in (("reading", "truth"), ("reading", "known"), ("input", "location")):
+        if url := attributes.get(part, {}).get(name):
+            attributes[part][name] = redacted(url)
+    return attributes

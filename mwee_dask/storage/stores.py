@@ -1,8 +1,9 @@
 """Locations, and zarr stores that never pass off a lost chunk as zeros."""
 
+import asyncio
 import os
-import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,30 +12,16 @@ import numpy.typing as npt
 import zarr
 from fsspec import AbstractFileSystem
 from fsspec.core import split_protocol, url_to_fs
-from zarr.abc.buffer import Buffer, BufferPrototype
-from zarr.abc.store import ByteRequest, Store
+from fsspec.implementations.local import LocalFileSystem
+from zarr.abc.store import Store
 from zarr.codecs import BloscCodec, Crc32cCodec
-from zarr.storage import FsspecStore, LocalStore, WrapperStore
+from zarr.storage import FsspecStore, LocalStore
 
-from mwee_dask.errors import InputError, JobError
-
-METADATA_NAMES = frozenset({"zarr.json", ".zarray", ".zgroup", ".zattrs", ".zmetadata"})
-#: A password before the host, or a signature or token in the query.
-_SECRET = re.compile(
-    r"://[^/@:]*:(?!\d+/)[^@]*@|[?&][\w-]*(?:sig|signature|token|key|password|secret)=", re.I
-)
-
-
-class MissingChunkError(JobError):
-    """A chunk that should be stored is not."""
-
-    def __init__(self, key: str, store: str) -> None:
-        super().__init__(key, store)
-        self.key = key
-        self.store = store
-
-    def __str__(self) -> str:
-        return f"chunk {self.key} is missing from {self.store}"
+from mwee_dask.errors import InputError
+from mwee_dask.storage import urls
+from mwee_dask.storage.strict import METADATA_NAMES as METADATA_NAMES
+from mwee_dask.storage.strict import MissingChunkError as MissingChunkError
+from mwee_dask.storage.strict import StrictStore
 
 
 def is_local(location: str) -> bool:
@@ -45,27 +32,32 @@ def _is_s3(location: str) -> bool:
     return split_protocol(location)[0] in ("s3", "s3a")
 
 
+def _is_web(location: str) -> bool:
+    return split_protocol(location)[0] in ("http", "https")
+
+
 def absolute(location: str) -> str:
-    """A path or URL that means the same in every working directory."""
+    """A path or URL that means the same in every working directory, and is safe to store and to print."""
     if not is_local(location):
-        if _SECRET.search(location):
-            raise InputError(
-                "a URL holds a password, token or signature, which would be stored in the run; "
-                "give credentials in the environment"
-            )
-        return location.rstrip("/")
+        return urls.bare(location)
     return os.path.abspath(Path(split_protocol(location)[1]).expanduser())  # noqa: PTH100 (keeps links)
 
 
 def filesystem(location: str) -> tuple[AbstractFileSystem, str]:
     """The file system that holds ``location``, and the path in it. Credentials come from the environment."""
     location = absolute(location)
+    if is_local(location):
+        return LocalFileSystem(), location
     try:
+        if _is_web(location):
+            from mwee_dask.storage.web import WebFileSystem
+
+            return WebFileSystem(), location
         if _is_s3(location):
             from mwee_dask.storage import s3
 
             return s3.open_url(location)
-        return url_to_fs(location, use_listings_cache=False)
+        return url_to_fs(urls.revealed(location), use_listings_cache=False)
     except InputError:
         raise
     except ImportError as error:
@@ -73,6 +65,19 @@ def filesystem(location: str) -> tuple[AbstractFileSystem, str]:
         raise InputError(f"{location}: this kind of URL needs another package: {remedy}") from error
     except ValueError as error:
         raise InputError(f"{location}: {error}") from error
+
+
+def delete(location: str, names: Sequence[str]) -> None:
+    """Delete the files at ``location + name``. No name is a pattern, and a refusal raises."""
+    fs, path = filesystem(location)
+    if _is_s3(location):
+        from mwee_dask.storage import s3
+
+        s3.delete([path + name for name in names])
+        return
+    for name in names:
+        with suppress(FileNotFoundError):
+            fs.rm_file(path + name)
 
 
 class _RemoteStore(FsspecStore):
@@ -88,6 +93,21 @@ class _RemoteStore(FsspecStore):
     def with_read_only(self, read_only: bool = False) -> Any:
         return open_store(self.location, read_only=read_only)
 
+    # Zarr's own take the path for a pattern.
+    async def delete(self, key: str) -> None:
+        await self._delete([key])
+
+    async def delete_dir(self, prefix: str) -> None:
+        await self._delete([key async for key in self.list_prefix(prefix)])
+
+    async def clear(self) -> None:
+        await self.delete_dir("")
+
+    async def _delete(self, keys: list[str]) -> None:
+        if self.read_only:
+            raise PermissionError(f"{self.location} is open for reading only")
+        await asyncio.to_thread(delete, self.location, [f"/{key}" for key in keys])
+
 
 def open_store(location: str, *, read_only: bool) -> Store:
     if is_local(location):
@@ -98,20 +118,15 @@ def open_store(location: str, *, read_only: bool) -> Store:
         from mwee_dask.storage import s3
 
         store = _RemoteStore(s3.client(asynchronous=True), read_only, path)
+    elif _is_web(location):
+        from mwee_dask.storage.web import WebFileSystem
+
+        store = _RemoteStore(WebFileSystem(asynchronous=True), read_only, path)
     else:
-        store = _RemoteStore.from_url(absolute(location), {"use_listings_cache": False}, read_only=read_only)
+        url = urls.revealed(absolute(location))
+        store = _RemoteStore.from_url(url, {"use_listings_cache": False}, read_only=read_only)
     store.location = absolute(location)
     return store
-
-
-class _StrictStore(WrapperStore[Store]):
-    async def get(
-        self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None
-    ) -> Buffer | None:
-        value = await self._store.get(key, prototype, byte_range)
-        if value is None and key.rpartition("/")[2] not in METADATA_NAMES:
-            raise MissingChunkError(key, str(self._store))
-        return value
 
 
 def strict(store: Store) -> Store:
@@ -119,7 +134,7 @@ def strict(store: Store) -> Store:
 
     Writing part of a chunk reads it first, so write only whole chunks through the result.
     """
-    return store if isinstance(store, _StrictStore) else _StrictStore(store)
+    return store if isinstance(store, StrictStore) else StrictStore(store)
 
 
 def create_array(

@@ -109,6 +109,75 @@ for kind in ("npy", "zarr", "parquet"):
     start(sys.executable, "-c", program, env=env).ends_with(0)
 
 
+@pytest.mark.parametrize("name", ["run*", "run?", "run[12]"])
+def test_a_runs_name_is_no_pattern(s3, start, tmp_path, name):
+    np.savez_compressed(tmp_path / "in.npz", np.random.default_rng(0).random((40, 6)))
+    program = f"""
+import pytest
+from mwee_dask.frontends.cli import main
+from mwee_dask.storage.stores import filesystem
+def command(*words):
+    with pytest.raises(SystemExit, match="0"):
+        main(list(words))
+fs, bucket = filesystem("s3://{BUCKET}")
+submit = "submit", "in.npz", "--clusters", "2", "--noise", "none", "--loss", "squared", "--force"
+stages = []
+for run in ("run1", "{name}"):
+    for alpha in "89":
+        command(*submit, "--alpha", alpha, "--out", f"s3://{BUCKET}/{{run}}")
+        command("export", f"s3://{BUCKET}/{{run}}", "--out", f"s3://{BUCKET}/{{run}}.csv")
+    stages.append(fs.find(bucket, detail=True))
+assert stages[0].items() <= stages[1].items() and len(stages[1]) == 2 * len(stages[0])
+"""
+    start(sys.executable, "-c", program, env=s3.env).ends_with(0)
+
+
+def test_a_refused_delete_raises(s3, start):
+    """Anybody may list and read this bucket, and delete only under ``free``."""
+    fs = s3.filesystem()
+    fs.pipe({f"{BUCKET}/run/free/a": b"x", f"{BUCKET}/run/kept/a": b"x"})
+    rights = {
+        "s3:ListBucket": BUCKET,
+        "s3:GetObject": f"{BUCKET}/*",
+        "s3:DeleteObject": f"{BUCKET}/run/free/*",
+    }
+    rules = [
+        {"Effect": "Allow", "Principal": "*", "Action": action, "Resource": f"arn:aws:s3:::{place}"}
+        for action, place in rights.items()
+    ]
+    fs.call_s3(
+        "put_bucket_policy", Bucket=BUCKET, Policy=json.dumps({"Version": "2012-10-17", "Statement": rules})
+    )
+    program = f"""
+import pytest
+from mwee_dask.storage.records import Folder
+with pytest.raises(PermissionError, match="run/kept/a"):
+    Folder("s3://{BUCKET}/run").remove()
+"""
+    start(sys.executable, "-c", program, env=s3.env | {"FSSPEC_S3_ANON": "true"}).ends_with(0)
+    assert fs.find(BUCKET) == [f"{BUCKET}/run/kept/a"]
+
+
+def test_a_listing_outlasts_an_outage(s3, start, tmp_path):
+    s3.filesystem().pipe_file(f"{BUCKET}/run/a", b"x")
+    program = f"""
+import os, time
+from mwee_dask.storage.records import Folder
+folder = Folder("s3://{BUCKET}/run")
+print("before", folder.names(), flush=True)
+while not os.path.exists("down"):
+    time.sleep(0.05)
+print("after", folder.names())
+"""
+    child = start(sys.executable, "-c", program, env=s3.env)
+    until(lambda: child.poll() is not None or "before" in child.said)
+    s3.process.stop()
+    (tmp_path / "down").touch()
+    until(lambda: child.poll() is not None or "trying again" in child.said)
+    with s3:
+        assert "after ['a']" in child.ends_with(0)
+
+
 def test_only_one_contender_creates_a_lock(s3, start):
     program = f"""
 import pytest

@@ -1,6 +1,7 @@
 """One driver at a time."""
 
 import json
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -18,8 +19,8 @@ def folder(tmp_path):
     return Folder(str(tmp_path / "lock"))
 
 
-def test_one_of_many_contenders_wins(folder):
-    together = threading.Barrier(8, timeout=60)
+def test_one_contender_wins_each_of_1000_races(folder):
+    together = threading.Barrier(4, timeout=60)
 
     def contend(_):
         together.wait()
@@ -31,16 +32,48 @@ def test_one_of_many_contenders_wins(folder):
             together.wait()
             return False
 
-    with ThreadPoolExecutor(8) as pool:
-        for _ in range(3):
-            assert sum(pool.map(contend, range(8))) == 1
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            winners = [sum(pool.map(contend, range(4))) for _ in range(1000)]
+    finally:
+        sys.setswitchinterval(usual)
+    assert winners == [1] * 1000
     assert holder(folder) is None and len(folder.names()) == 2
+
+
+def test_a_contender_that_slept_through_other_drivers_does_not_win(folder, monkeypatch):
+    with RunLock(folder):
+        pass
+    views = [lock._latest(folder)]
+    for _ in range(2):
+        with RunLock(folder):
+            pass
+    with RunLock(folder) as held:
+        usual = lock._latest
+        monkeypatch.setattr(lock, "_latest", lambda folder: views.pop() if views else usual(folder))
+        with pytest.raises(JobError, match="another submit"), RunLock(folder):
+            pass
+        held.check()
+
+
+def test_a_file_system_without_hard_links_holds_a_lock(folder, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    monkeypatch.setattr("os.link", refuse)
+    with RunLock(folder):
+        assert holder(folder)
+        with pytest.raises(FileExistsError):
+            folder.create("1", b"null")
+        assert holder(folder)
 
 
 def test_a_live_driver_on_another_host_keeps_its_lock(folder, monkeypatch):
     monkeypatch.setattr(lock, "BEAT_SECONDS", 0.05)
     with RunLock(folder):
-        monkeypatch.setattr(lock, "_host", lambda: "elsewhere/")
+        monkeypatch.setattr(lock, "this_host", lambda: "elsewhere/")
         assert holder(folder)
         with pytest.raises(JobError, match="another submit"), RunLock(folder):
             pass
