@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import zarr
 
-from mwee_dask.errors import InputError
-from mwee_dask.frontends.destination import head, open_file, replacing
+from mwee_dask.errors import InputError, redacted
+from mwee_dask.frontends.destination import open_file, replacing
 from mwee_dask.storage.readers.files import count, require
 from mwee_dask.storage.result import CHUNK, Run
 from mwee_dask.storage.stores import open_store
@@ -20,7 +20,6 @@ from mwee_dask.storage.stores import open_store
 #: Each exported name, and the run's member behind it.
 VALUES = {"label": "labels", "confidence": "confidence", "outlier_score": "outlier_score"}
 _MARK = "mwee-dask export"
-_CSV_HEADER = re.compile(rb'"id",(".*",)?"label","confidence","outlier_score"\r?\n')
 #: Text that a spreadsheet would evaluate, or that would pass for such text after its escape.
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)['\s]*[=+\-@\t\r]")
 _CSV_ROWS = 2**16
@@ -28,20 +27,15 @@ _CSV_ROWS = 2**16
 
 def export_run(run: Run, out: str) -> str:
     """Write the format that the suffix of ``out`` names, and return a line for the user."""
-    formats = {
-        ".csv": (_write_csv, lambda location: bool(_CSV_HEADER.match(head(location)))),
-        ".parquet": (_write_parquet, _is_our_parquet),
-        ".zarr": (_write_map, lambda location: _MARK.encode() in head(f"{location}/.zattrs")),
-    }
+    formats = {".csv": _write_csv, ".parquet": _write_parquet, ".zarr": _write_map}
     suffix = PurePosixPath(out).suffix.lower()
     if suffix not in formats:
         raise InputError(f"--out must end in .csv, .parquet or, for a cube, .zarr, which {out} does not")
     if suffix == ".zarr" and "grid" not in run.attrs["input"]:
         raise InputError("a .zarr map needs a cube, and this run's input is none; export .csv or .parquet")
-    write, is_earlier = formats[suffix]
-    with replacing(run, out, is_earlier) as location:
-        remark = write(run, location)
-    return f"wrote {count(run.attrs['input']['n_samples'], 'sample')} to {out}{remark}"
+    with replacing(run, out) as location:
+        remark = formats[suffix](run, location)
+    return f"wrote {count(run.attrs['input']['n_samples'], 'sample')} to {redacted(out)}{remark}"
 
 
 def _tables(run: Run) -> Iterator[dict[str, np.ndarray]]:
@@ -106,17 +100,6 @@ def _write_parquet(run: Run, location: str) -> str:
         assert writer
         writer.close()
     return ""
-
-
-def _is_our_parquet(location: str) -> bool:
-    if not head(location).startswith(b"PAR1"):
-        return False
-    parquet = require("pyarrow.parquet", "tables")
-    with open_file(location, "rb") as file:
-        try:
-            return (parquet.read_schema(file).metadata or {}).get(b"creator") == _MARK.encode()
-        except (ValueError, OSError):
-            return False
 
 
 def _write_map(run: Run, location: str) -> str:

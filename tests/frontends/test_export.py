@@ -1,11 +1,15 @@
 import csv
+import os
 import re
 import shutil
 
+import fsspec
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 import xarray as xr
+import zarr
 
 from mwee_dask.errors import InputError
 from mwee_dask.frontends import export
@@ -99,6 +103,81 @@ def test_only_an_earlier_export_is_replaced(run, tmp_path, name):
     with pytest.raises(InputError, match="was not written by this command"):
         export_run(run, str(out))
     assert out.read_bytes() == before and list(tmp_path.iterdir()) == [out]
+
+
+def add_a_column(out):
+    if out.suffix == ".csv":
+        out.write_text(out.read_text().replace("\n", ',"mine"\n'))
+    else:
+        table = pq.read_table(out)
+        pq.write_table(table.append_column("mine", table["label"]), out)
+
+
+def correct_a_label(out):
+    if out.suffix == ".csv":
+        out.write_text(out.read_text().replace(",-1,", ",2,"))
+    else:
+        zarr.open_array(out / "label", mode="r+")[2, 3] = 2
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(params=["extended attributes", "none"])
+def file_system(request, monkeypatch):
+    if request.param == "none":
+        monkeypatch.delattr(os, "setxattr", raising=False)
+
+
+@pytest.mark.parametrize(
+    ("verb", "name", "change"),
+    [
+        ("export", "labels.csv", add_a_column),
+        ("export", "labels.csv", correct_a_label),
+        ("export", "labels.parquet", add_a_column),
+        ("export", "map.zarr", correct_a_label),
+        ("export", "map.zarr", lambda out: (out / "label/notes.txt").write_text("mine")),
+        ("report", "report.html", lambda out: out.write_text(out.read_text() + "<p>mine</p>")),
+    ],
+)
+def test_an_output_that_the_user_has_changed_is_kept(cube, tmp_path, file_system, verb, name, change):
+    words = verb, cube[1].location, "--out", tmp_path / name
+    assert command(*words) == 0
+    change(tmp_path / name)
+    before = contents(tmp_path)
+    assert command(*words) == 2
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_an_unchanged_export_is_replaced_with_its_permissions_and_links(
+    run, cube, tmp_path, file_system, mode
+):
+    out, link = tmp_path / "labels.csv", tmp_path / "link.csv"
+    export_run(cube[1], str(out))
+    out.chmod(mode)
+    link.symlink_to(out)
+    for source, name in ((run, out), (cube[1], link), (run, link)):
+        export_run(source, str(name))
+        assert_values(pd.read_csv(out), source)
+        assert out.stat().st_mode & 0o777 == mode and link.is_symlink()
+
+
+def test_a_private_map_stays_private(cube, tmp_path):
+    export_run(cube[1], str(out := tmp_path / "map.zarr"))
+    out.chmod(0o700)
+    export_run(cube[1], str(out))
+    assert out.stat().st_mode & 0o777 == 0o700
+
+
+def test_a_destinations_name_is_no_pattern(run):
+    fs = fsspec.filesystem("memory")
+    fs.pipe_file("/patterns/a1.csv", b"mine")
+    for name in ("a*.csv", "a[0-9].csv", "a?.csv") * 2:
+        export_run(run, f"memory://patterns/{name}")
+        assert fs.cat_file(f"/patterns/{name}").startswith(b'"id"')
+    assert fs.cat_file("/patterns/a1.csv") == b"mine"
 
 
 def test_the_run_the_input_and_other_folders_are_safe(cube, tmp_path):
