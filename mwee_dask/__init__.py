@@ -1,5 +1,7 @@
 """Robust subspace clustering for data larger than memory."""
 
+import hashlib
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +10,20 @@ if TYPE_CHECKING:
     from mwee_dask.maths import entropy
     from mwee_dask.storage.result import Run, load
 
-__version__ = "0.1.0"
+_RELEASE = "0.2.0"
+
+
+def _build() -> str:
+    """A digest of the source, which is the same for a checkout and for a wheel built from it."""
+    package, digest = Path(__file__).parent, hashlib.sha256()
+    files = {path.relative_to(package).as_posix(): path for path in package.rglob("*.py")}
+    for name in sorted(name for name in files if "/." not in f"/{name}"):  # Editors leave hidden copies.
+        digest.update(name.encode() + files[name].read_bytes().replace(b"\r\n", b"\n"))
+    return digest.hexdigest()[:10]
+
+
+# Taken at import, so that a worker whose files are upgraded under it still tells which code it runs.
+__version__ = f"{_RELEASE}+{_build()}"
 __all__ = ["Run", "SubspaceClustering", "entropy", "load"]
 
 _HOMES = {

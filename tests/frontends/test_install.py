@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+import mwee_dask
+
 CHECKOUT = Path(__file__).parents[2]
 pytestmark = pytest.mark.skipif(
     not os.environ.get("MWEE_TEST_INSTALL"), reason="MWEE_TEST_INSTALL is not set"
@@ -30,6 +32,8 @@ def test_an_installed_package_runs_the_demo(tmp_path, source):
         (package,) = tmp_path.glob("dist/*.whl")
     run(programs / "pip", "install", "--no-compile", package)
     assert str(tmp_path) in run(programs / "python", "-c", "import mwee_dask; print(mwee_dask.__file__)")
+    if source == "wheel":
+        assert mwee_dask.__version__ in run(programs / "mwee-dask", "--version")
 
     (tmp_path / "jobs").mkdir()
     shutil.copy(CHECKOUT / "jobs/demo.toml", tmp_path / "jobs")

@@ -1,6 +1,8 @@
 """A finished run, as other programs and later releases see it."""
 
 import shutil
+import subprocess
+import sys
 import warnings
 from pathlib import Path
 
@@ -100,3 +102,33 @@ def test_a_run_stored_in_format_1_opens_and_predicts(command, tmp_path):
     words = [stored / "samples.npz", "--array", "samples", "--truth", "classes", "--out", tmp_path / "new"]
     assert command("predict", run.location, *words, "--json").json["scores"]["accuracy"] == 1
     assert np.array_equal(mwee_dask.load(tmp_path / "new").labels[:90], run.labels)
+
+
+def test_a_run_of_another_build_is_kept_until_it_is_replaced(command, tmp_path):
+    stored = Path(__file__).with_name("format-1")
+    run = shutil.copytree(stored / "run.zarr", tmp_path / "run.zarr")
+    words = ["submit", stored / "samples.npz", "--array", "samples", "--clusters", 3, "--out", run]
+    refusal = command(*words).refusal()
+    assert f"was 0.1.0 and is now {mwee_dask.__version__}" in refusal and "--force" in refusal
+    assert command("export", run, "--out", tmp_path / "labels.csv").status == 0
+    assert command("report", run, "--out", tmp_path / "report.html").status == 0
+    assert len((tmp_path / "labels.csv").read_text().splitlines()) == 91
+    assert subprocess.run(["diff", "-r", run, stored / "run.zarr"]).returncode == 0
+
+    assert command(*words, "--force").status == 0
+    assert len(mwee_dask.load(run).labels) == 120
+    assert not any((run / name).exists() for name in ("work/51e2016e7569", "truth", "noise_map"))
+
+
+def test_the_version_tells_builds_apart(tmp_path):
+    def version():
+        words = [sys.executable, "-c", "import mwee_dask; print(mwee_dask.__version__)"]
+        return subprocess.check_output(words, cwd=tmp_path, text=True).strip()
+
+    package = shutil.copytree(
+        Path(mwee_dask.__file__).parent, tmp_path / "mwee_dask", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    assert version() == mwee_dask.__version__
+    with (package / "maths/scores.py").open("a") as file:
+        file.write("LATER = 1\n")
+    assert version() != mwee_dask.__version__
