@@ -1,4 +1,4 @@
-# From the top of the repository: docker build -f deploy/Dockerfile -t mwee-dask:0.1.0 .
+# From the top of the repository: docker build -f deploy/Dockerfile -t mwee-dask:0.2.0 .
 FROM python:3.12-slim
 
 COPY pyproject.toml README.md LICENSE /src/

@@ -2,7 +2,7 @@
 name: mwee-dask
 
 x-node: &node
-  image: mwee-dask:0.1.0
+  image: mwee-dask:0.2.0
   build:
     context: ..
     dockerfile: deploy/Dockerfile
@@ -51,7 +51,6 @@ services:
       - --no-nanny
       - --nthreads=1
       - --memory-limit=2GB
-      - --preload=mwee_dask.job.clusters.worker
       - --no-dashboard
       - --dashboard-address=127.0.0.1:0
       - --tls-ca-file=/run/secrets/cert.pem

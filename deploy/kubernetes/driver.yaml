@@ -24,7 +24,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: driver
-          image: mwee-dask:0.1.0
+          image: mwee-dask:0.2.0
           command:
             - mwee-dask
             - submit

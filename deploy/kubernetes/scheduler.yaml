@@ -19,7 +19,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: scheduler
-          image: mwee-dask:0.1.0
+          image: mwee-dask:0.2.0
           command:
             - dask
             - scheduler

@@ -19,7 +19,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: worker
-          image: mwee-dask:0.1.0
+          image: mwee-dask:0.2.0
           command:
             - dask
             - worker
@@ -27,7 +27,6 @@ spec:
             - --no-nanny
             - --nthreads=1
             - --memory-limit=2GB
-            - --preload=mwee_dask.job.clusters.worker
             - --no-dashboard
             - --dashboard-address=127.0.0.1:0
             - --tls-ca-file=/run/tls/cert.pem

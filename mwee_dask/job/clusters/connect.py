@@ -1,143 +1,55 @@
-"""Start a cluster, or connect to a running one."""
+"""The executor that a job's settings ask for. Dask's cluster code is imported only if they ask for one."""
 
-import asyncio
-import json
 import logging
-import socket
-import ssl
-import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
 
 from dask.utils import parse_bytes
-from distributed import Client, Security, comm
-from distributed.system import MEMORY_LIMIT
-from distributed.utils import silence_logging_cmgr
 
-from mwee_dask.errors import InputError, JobError
-from mwee_dask.job.clusters.dask_executor import DaskExecutor
-from mwee_dask.job.clusters.executor import cores
-from mwee_dask.job.clusters.local import local_cluster
+from mwee_dask.errors import InputError
+from mwee_dask.job.clusters.executor import Executor, Threads
+from mwee_dask.job.clusters.machine import cores, memory
 from mwee_dask.job.planning.memory import Worker
 from mwee_dask.job.settings.cluster import ClusterSettings
 
-#: Long enough for a scheduler that was started just before the job.
-_CONNECT_SECONDS = 5
-
 
 def planned_workers(settings: ClusterSettings) -> list[Worker] | None:
-    """The workers that `connect` would start, or None for a running cluster."""
+    """The most workers that `connect` would start, or None for a running cluster."""
     if settings.is_running:
         return None
     if not (settings.workers or settings.memory_limit):
-        return [Worker(MEMORY_LIMIT, settings.threads or cores())]
+        return [Worker(memory(), settings.threads or cores())]
     count = settings.workers or max(1, cores() // (settings.threads or 1))
     try:
-        memory = parse_bytes(settings.memory_limit or MEMORY_LIMIT // count)
+        limit = parse_bytes(settings.memory_limit or memory() // count)
     except ValueError as error:
         raise InputError(
             f"--memory-limit must be a size such as 2GB, not {settings.memory_limit!r}"
         ) from error
-    return [Worker(memory, settings.threads or 1)] * count
+    return [Worker(limit, settings.threads or 1)] * count
 
 
 @contextmanager
-def connect(settings: ClusterSettings) -> Iterator[DaskExecutor]:
+def connect(settings: ClusterSettings) -> Iterator[Executor]:
     workers, patience = planned_workers(settings), settings.worker_timeout
+    if workers and not (settings.has_processes or settings.slurm):
+        yield Threads(workers[0], exits=True)
+        return
+
+    from mwee_dask.job.clusters.dask_executor import DaskExecutor
+    from mwee_dask.job.clusters.local import local_cluster
+    from mwee_dask.job.clusters.running import running_cluster
+    from mwee_dask.job.clusters.slurm import slurm_cluster
+
     with ExitStack() as stack:
         # Dask logs every failure with a traceback. We name the cause in one line.
-        stack.enter_context(silence_logging_cmgr(logging.CRITICAL + 1))
+        for handler in logging.getLogger("distributed").handlers:
+            stack.callback(handler.setLevel, handler.level)
+            handler.setLevel(logging.CRITICAL + 1)
         if workers is None:
-            yield DaskExecutor(stack.enter_context(_running_cluster(settings)), patience=patience)
+            yield DaskExecutor(stack.enter_context(running_cluster(settings)), patience)
         elif settings.slurm:
-            from mwee_dask.job.clusters.slurm import slurm_cluster
-
             client, jobs = stack.enter_context(slurm_cluster(settings, workers))
-            yield DaskExecutor(client, patience=patience, supply=jobs.replenish)
+            yield DaskExecutor(client, patience, workers, supply=jobs.adapt)
         else:
-            client = stack.enter_context(local_cluster(workers, settings.has_processes))
-            yield DaskExecutor(client, patience=patience, in_process=not settings.has_processes, local=True)
-
-
-@contextmanager
-def _running_cluster(settings: ClusterSettings) -> Iterator[Client]:
-    address, security = (
-        settings.scheduler or _address_in(Path(str(settings.scheduler_file))),
-        _security(settings),
-    )
-    certified = security.get_tls_config_for_role("client")["cert"]
-    if "://" not in address:
-        address = f"{'tls' if certified else 'tcp'}://{address}"
-    encrypted = address.startswith(("tls:", "wss:"))
-    if encrypted and not certified:
-        raise InputError(f"{address} needs a certificate: give --tls-ca-file, --tls-cert and --tls-key")
-    if security.require_encryption and not encrypted:
-        raise InputError(f"{address} is not encrypted; with a certificate the address starts with tls://")
-    try:
-        asyncio.run(asyncio.wait_for(_greet(address, security), _CONNECT_SECONDS + 1))
-        client = Client(address, security=security, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except ValueError as error:
-        raise InputError(
-            f"{address} is not a scheduler's address, such as tcp://host:8786: {error}"
-        ) from error
-    except OSError as error:
-        said = str(error.__cause__ or error) or "no answer"
-        if _is_refused(address):
-            raise JobError(f"cannot reach the scheduler at {address}: nothing listens there") from error
-        hint = "it may not accept this certificate" if encrypted else "if it demands TLS, give --tls-cert"
-        raise JobError(f"cannot reach the scheduler at {address} ({said}); {hint}") from error
-    try:
-        yield client
-    finally:
-        with suppress(OSError):  # A scheduler that is gone cannot say goodbye.
-            client.close(timeout=2)
-
-
-def _is_refused(address: str) -> bool:
-    """Dask reports only its last attempt, which may have run out of time before it was refused."""
-    try:
-        socket.create_connection(comm.get_address_host_port(address), timeout=1).close()
-    except OSError as error:
-        return isinstance(error, ConnectionRefusedError)
-    return False
-
-
-async def _greet(address: str, security: Security) -> None:
-    """`Client` would wait for ever on a port that accepts the connection and then says nothing."""
-    connection = await comm.connect(address, _CONNECT_SECONDS, **security.get_connection_args("client"))
-    await connection.close()
-
-
-def _address_in(file: Path) -> str:
-    deadline = time.monotonic() + _CONNECT_SECONDS
-    while True:
-        try:
-            return str(json.loads(file.read_bytes())["address"])
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            if time.monotonic() > deadline:
-                cause = getattr(error, "strerror", "it holds no scheduler's address")
-                raise InputError(f"cannot use the scheduler file {file}: {cause}") from error
-        time.sleep(0.1)
-
-
-def _security(settings: ClusterSettings) -> Security:
-    """The given certificate, or else whatever Dask's own configuration says."""
-    if not settings.tls_cert:
-        return Security()
-    files = {
-        "tls_ca_file": settings.tls_ca_file,
-        "tls_client_cert": settings.tls_cert,
-        "tls_client_key": settings.tls_key,
-    }
-    for file in files.values():
-        if file and "-----BEGIN" in file:
-            raise InputError("the TLS options take the names of files, not their contents")
-        if file and not Path(file).is_file():
-            raise InputError(f"{file} does not exist")
-    security = Security(require_encryption=True, **files)
-    try:
-        security.get_connection_args("client")
-    except ssl.SSLError as error:
-        raise InputError(f"the TLS files are not PEM certificates with a matching key: {error}") from error
-    return security
+            yield DaskExecutor(stack.enter_context(local_cluster(workers)), patience, workers, local=True)

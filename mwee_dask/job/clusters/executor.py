@@ -1,16 +1,18 @@
 """Where tasks run. A task is a function of the job and one small item, and may be run twice."""
 
-import os
+import threading
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import cache
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from mwee_dask.job.clusters.machine import cores, memory
 from mwee_dask.job.context import Job
 from mwee_dask.job.model import forget_model
 from mwee_dask.job.planning.memory import Worker, peak_memory
@@ -29,10 +31,6 @@ def one_blas_thread() -> AbstractContextManager[Any]:
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class Executor(ABC):
     #: Whether tasks run in the driver's own process, and so can see its memory.
     in_process = False
@@ -48,7 +46,7 @@ class Executor(ABC):
         """Each item with its result, as they finish."""
 
     def check(self, job: Job) -> None:  # noqa: B027
-        """Raise unless every worker can do the job."""
+        """Raise unless a worker can do the job."""
 
     def release(self, job: Job) -> None:
         """Let workers drop what they hold for the job."""
@@ -60,14 +58,15 @@ class Executor(ABC):
 
 
 class Threads(Executor):
-    """This process's threads, with no cluster."""
+    """This process's threads, with no cluster and no port.
+
+    An interrupt waits for the running tasks, unless the process ``exits`` after it anyway.
+    """
 
     in_process = True
 
-    def __init__(self) -> None:
-        import psutil
-
-        self._worker = Worker(psutil.virtual_memory().total, cores())
+    def __init__(self, worker: Worker | None = None, exits: bool = False) -> None:
+        self._worker, self._exits = worker or Worker(memory(), cores()), exits
 
     def workers(self) -> list[Worker]:
         return [self._worker]
@@ -75,14 +74,37 @@ class Threads(Executor):
     def run(
         self, task: Callable[[Job, Item], Result], job: Job, items: Iterable[Item]
     ) -> Iterator[tuple[Item, Result]]:
-        job, items = replace(job, worker=self._worker), list(items)
-        if len(items) == 1:
-            yield items[0], task(job, items[0])
-            return
-        pool = ThreadPoolExecutor(self._worker.threads)
+        job, waiting = replace(job, worker=self._worker), deque(items)
+        count, failed = len(waiting), False
+        ended: SimpleQueue[tuple[Item, Result] | BaseException] = SimpleQueue()
+
+        def work() -> None:
+            with suppress(IndexError):  # No item is left.
+                while True:
+                    item = waiting.popleft()
+                    try:
+                        ended.put((item, task(job, item)))
+                    except BaseException as error:
+                        waiting.clear()
+                        ended.put(error)
+
+        # Python would wait at exit for the threads of a `ThreadPoolExecutor`.
+        threads = [threading.Thread(target=work, daemon=True) for _ in range(count)[: self._worker.threads]]
         try:
-            futures = {pool.submit(task, job, item): item for item in items}
-            for future in as_completed(futures):
-                yield futures.pop(future), future.result()
+            for thread in threads:
+                thread.start()
+            while count:
+                try:
+                    outcome = ended.get(timeout=0.1)  # A signal that another thread takes would not wake us.
+                except Empty:
+                    continue
+                if isinstance(outcome, BaseException):
+                    failed = True
+                    raise outcome
+                count -= 1
+                yield outcome
         finally:
-            pool.shutdown(cancel_futures=True)
+            waiting.clear()
+            for thread in threads:
+                if thread.is_alive() and (failed or not self._exits):
+                    thread.join()

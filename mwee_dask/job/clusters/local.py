@@ -6,13 +6,12 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
+from pathlib import Path
 
 import dask
 import distributed.utils
 import psutil
-from distributed import Client, LocalCluster, Nanny
-from distributed.core import Status
+from distributed import Client, LocalCluster, Nanny, Security, Status
 
 from mwee_dask.job.clusters.processes import start_method, undisturbed
 from mwee_dask.job.planning.memory import Worker
@@ -23,14 +22,19 @@ LOOPBACK_PORT = "127.0.0.1:0"
 
 _START_METHOD = "distributed.worker.multiprocessing-method"
 _CONFIG = {
-    # The driver places tasks itself, and they leave nothing in the workers for Dask to manage.
-    "distributed.scheduler.work-stealing": False,
+    # No task waits behind another while a core is free.
+    "distributed.scheduler.worker-saturation": 1.0,
+    "distributed.scheduler.work-stealing-interval": "100ms",
+    # Tasks size their own batches, and leave nothing in the workers for Dask to manage.
     "distributed.scheduler.active-memory-manager.start": False,
     "distributed.worker.memory.target": False,
-    "distributed.worker.profile.enabled": False,
+    "distributed.worker.memory.spill": False,
+    "distributed.worker.memory.pause": False,
     # These feed the dashboard, and take their time from the tasks' cores.
+    "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.system-monitor.interval": "5s",
+    # The HTTP ports ask for no key, so they serve nothing.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
     # Dask's default trims the heap after each large temporary, which slows NumPy several times over.
@@ -39,47 +43,66 @@ _CONFIG = {
 
 
 @contextmanager
-def local_cluster(workers: list[Worker], processes: bool, **listening: Any) -> Iterator[Client]:
-    """It listens on loopback only, unless ``listening`` gives `LocalCluster` another host and security."""
+def job_keys(parent: Path | None = None) -> Iterator[Path]:
+    """A folder that only its owner can enter, with a new ``cert.pem`` and ``key.pem``."""
+    with tempfile.TemporaryDirectory(prefix="mwee-dask-", dir=parent, ignore_cleanup_errors=True) as folder:
+        made = Security.temporary().get_tls_config_for_role("worker")
+        for name in ("cert", "key"):
+            Path(folder, f"{name}.pem").write_text(made[name])
+        yield Path(folder)
+
+
+@contextmanager
+def local_cluster(workers: list[Worker], keys: Path | None = None, **place: str) -> Iterator[Client]:
+    """It admits only holders of the job's key, on loopback unless ``place`` is a host or an interface."""
     with ExitStack() as stack:
-        scratch = stack.enter_context(
-            tempfile.TemporaryDirectory(prefix="mwee-dask-", ignore_cleanup_errors=True)
-        )
-        stack.enter_context(dask.config.set(_CONFIG, temporary_directory=scratch))
-        if processes:
+        keys = keys or stack.enter_context(job_keys())
+        files = {
+            f"tls_{role}_{name}": str(keys / f"{name}.pem")
+            for role in ("client", "scheduler", "worker")
+            for name in ("cert", "key")
+        }
+        stack.enter_context(dask.config.set(_CONFIG, temporary_directory=str(keys)))
+        if workers:
             stack.enter_context(dask.config.set({_START_METHOD: start_method()}))
-            # Dask would choose the template's imports too late, and load pandas here to do so.
-            distributed.utils._forkserver_preload_set = True
+            _keep_template_imports()
             warm_up()
         with undisturbed():
             cluster = LocalCluster(
                 n_workers=len(workers),
                 threads_per_worker=workers[0].threads if workers else 1,
                 memory_limit=workers[0].memory if workers else None,
-                processes=processes,
                 preload=["mwee_dask.job.clusters.worker", *sys.modules.keys() & {"mwee_dask.storage.s3"}],
+                protocol="tls://",
+                security=Security(require_encryption=True, tls_ca_file=str(keys / "cert.pem"), **files),
                 dashboard_address=LOOPBACK_PORT,
                 worker_dashboard_address=None,
                 scheduler_kwargs={"dashboard": False},
                 silence_logs=logging.CRITICAL + 1,
-                **(listening or {"protocol": "tcp://", "host": "127.0.0.1"}),
+                **(place or {"host": "127.0.0.1"}),
             )
             stack.callback(_close, cluster)
             client = stack.enter_context(Client(cluster, set_as_default=False))
         yield client
 
 
+def _keep_template_imports() -> None:
+    """Dask would choose the template's imports too late, and load pandas here to do so.
+
+    This is a private name of Dask's. Without it, workers only start later.
+    """
+    distributed.utils._forkserver_preload_set = True
+
+
 def _close(cluster: LocalCluster) -> None:
     """Dask would wait for running tasks. Ours store their results atomically, and can be cut short."""
 
-    async def stop(worker: Any) -> None:
-        if not isinstance(worker, Nanny):
-            await worker.close(executor_wait=False)
-        elif worker.status == Status.running and worker.pid:
-            worker.status = Status.closing_gracefully  # So that the nanny starts no other.
+    async def stop(nanny: Nanny) -> None:
+        if nanny.status == Status.running and nanny.pid:
+            nanny.close_gracefully()  # So that it starts no other.
             with suppress(psutil.NoSuchProcess):
-                psutil.Process(worker.pid).kill()
-            await worker.finished()
+                psutil.Process(nanny.pid).kill()
+            await nanny.finished()
 
     async def stop_all() -> None:
         await asyncio.gather(*map(stop, cluster.workers.values()))

@@ -1,4 +1,4 @@
-"""Workers as SLURM jobs, replaced as they end. They talk to the driver's scheduler over mutual TLS."""
+"""Workers as SLURM jobs, as many as there is work for. They talk to the driver's scheduler over TLS."""
 
 import math
 import shlex
@@ -7,7 +7,6 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import time
 import uuid
 from collections.abc import Collection, Iterator
@@ -16,16 +15,19 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from distributed import Client, Security
+from distributed import Client
 
 from mwee_dask.errors import InputError, JobError
-from mwee_dask.job.clusters.local import LOOPBACK_PORT, local_cluster
-from mwee_dask.job.clusters.roster import log
+from mwee_dask.job.clusters.local import LOOPBACK_PORT, job_keys, local_cluster
+from mwee_dask.job.clusters.watch import log
 from mwee_dask.job.planning.memory import Worker
 from mwee_dask.job.settings.cluster import ClusterSettings
 
 #: SLURM is asked only while workers are missing: soon after a change, and then ever more rarely.
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
+#: A job with no work is kept this long, since the next stage would have to queue for another.
+_IDLE_SECONDS = 60.0
+_NO_HTTP_ROUTES = "'DASK_DISTRIBUTED__WORKER__HTTP__ROUTES=[]'"
 _QUEUED = ("PENDING", "CONFIGURING", "REQUEUED", "SUSPENDED")
 #: Reasons for waiting that waiting does not cure.
 _NEVER = ("PartitionTimeLimit", "PartitionConfig", "PartitionNodeLimit", "InvalidAccount", "InvalidQOS")
@@ -44,7 +46,6 @@ def _slurm(*command: str, script: str = "") -> str:
 def _job_class() -> Any:
     handler = signal.getsignal(signal.SIGINT)
     try:
-        import cryptography  # noqa: F401
         from dask_jobqueue.slurm import SLURMJob
     except ImportError as error:
         raise InputError(
@@ -58,7 +59,6 @@ def worker_script(settings: ClusterSettings, worker: Worker, scheduler: str, key
     """It names the key's file, and holds no secret. SLURM passes the driver's environment on."""
     arguments = {
         "--memory-limit": worker.memory,
-        "--preload": "mwee_dask.job.clusters.worker",
         "--dashboard-address": LOOPBACK_PORT,
         "--tls-ca-file": keys / "cert.pem",
         "--tls-cert": keys / "cert.pem",
@@ -67,7 +67,7 @@ def worker_script(settings: ClusterSettings, worker: Worker, scheduler: str, key
     job = _job_class()(
         scheduler,
         name='"$SLURM_JOB_ID"',
-        python=f"exec {shlex.quote(sys.executable)}",
+        python=f"exec env {_NO_HTTP_ROUTES} {shlex.quote(sys.executable)}",
         cores=worker.threads,
         processes=1,
         memory=worker.memory,
@@ -88,10 +88,12 @@ def worker_script(settings: ClusterSettings, worker: Worker, scheduler: str, key
 
 
 class WorkerJobs:
-    """Keeps ``count`` copies of a script queued or running. Each worker is named by its job's number."""
+    """Keeps copies of a script queued or running, for ``workers`` at most. Each is named by its job."""
 
-    def __init__(self, script: str, count: int, options: Collection[str], folder: Path) -> None:
-        self._script, self._count, self._folder = script, count, folder
+    def __init__(self, script: str, workers: list[Worker], options: Collection[str], folder: Path) -> None:
+        self._script, self._workers, self._folder = script, workers, folder
+        #: How many jobs there is work for, and when there was last work for all that we have.
+        self._count, self._needed = 0, time.monotonic()
         self._name = f"mwee-dask-{uuid.uuid4().hex[:8]}"
         self._options = [*options, f"--job-name={self._name}", f"--output={folder}/worker-%j.log"]
         #: The jobs that we believe to be alive, and those of them whose worker has been seen.
@@ -101,18 +103,38 @@ class WorkerJobs:
         self._failures, self._queued, self._told = 0, True, False
         self._asked, self._pause = time.monotonic(), _FIRST_PAUSE
 
-    def submit(self) -> None:
+    def _submit(self) -> None:
         while len(self._jobs) < self._count:
             answer = _slurm("sbatch", "--parsable", "--no-requeue", *self._options, script=self._script)
             self._jobs.add(answer.strip().splitlines()[-1].partition(";")[0])
 
-    def replenish(self, names: Collection[str]) -> bool:
-        """Replace the jobs that have ended. Returns whether any is waiting in the queue."""
+    def adapt(self, busy: dict[str, bool], tasks: int) -> bool:
+        """Order, replace and cancel jobs for this many tasks. Returns whether any is waiting in the queue.
+
+        ``busy`` says of each worker that responds whether it has a task.
+        """
+        is_first, before = not self._count, self._count
+        self._count = min(len(self._workers), math.ceil(max(1, tasks) / self._workers[0].threads))
+        if is_first:
+            self._submit()  # If SLURM refuses this, the settings are wrong.
+        elif self._count > before:
+            self._pause = _FIRST_PAUSE
+        if len(self._jobs) <= self._count or not busy:
+            self._needed = time.monotonic()
+        elif time.monotonic() > self._needed + _IDLE_SECONDS:
+            idle = sorted((job for job in self._jobs if not busy.get(job)), key=busy.__contains__)
+            if spare := idle[: len(self._jobs) - self._count]:
+                with suppress(JobError):
+                    _slurm("scancel", *spare)
+                    self._jobs -= set(spare)
+        return self._replenish(busy)
+
+    def _replenish(self, names: Collection[str]) -> bool:
         if set(names) != self._names:
             self._names, self._pause = set(names), _FIRST_PAUSE
         if self._names & self._jobs - self._joined:
             self._joined, self._failures = self._joined | self._names, 0
-        if self._jobs <= self._names and len(self._jobs) == self._count:
+        if self._jobs <= self._names and len(self._jobs) >= self._count:
             return False
         if time.monotonic() > self._asked + self._pause:
             self._asked, self._pause = time.monotonic(), min(1.5 * self._pause, _LONGEST_PAUSE)
@@ -130,7 +152,7 @@ class WorkerJobs:
                 set(alive),
                 self._joined & alive,
             )
-            self.submit()
+            self._submit()
         except JobError as error:  # Controllers restart. Without workers, the usual timeout applies.
             log.warning("cannot replace workers for now: %s", error)
             return False
@@ -163,17 +185,10 @@ def slurm_cluster(settings: ClusterSettings, workers: list[Worker]) -> Iterator[
     place = {"interface": interface} if interface else {"host": socket.gethostname()}
     folder = Path(settings.slurm_folder or "~/.mwee-dask").expanduser().absolute()
     folder.mkdir(parents=True, exist_ok=True)
-    security = Security.temporary()
-    with (
-        tempfile.TemporaryDirectory(prefix="keys-", dir=folder) as keys,  # Only its owner can enter it.
-        local_cluster([], False, protocol="tls://", security=security, **place) as client,
-    ):
-        Path(keys, "cert.pem").write_text(security.tls_worker_cert)  # type: ignore[attr-defined]
-        Path(keys, "key.pem").write_text(security.tls_worker_key)  # type: ignore[attr-defined]
-        script = worker_script(settings, workers[0], client.cluster.scheduler_address, Path(keys))
-        jobs = WorkerJobs(script, len(workers), settings.slurm_option, folder)
+    with job_keys(folder) as keys, local_cluster([], keys, **place) as client:
+        script = worker_script(settings, workers[0], client.cluster.scheduler_address, keys)
+        jobs = WorkerJobs(script, workers, settings.slurm_option, folder)
         try:
-            jobs.submit()
             yield client, jobs
         finally:
             jobs.cancel()

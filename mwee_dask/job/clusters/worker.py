@@ -1,37 +1,32 @@
-"""What runs in a Dask worker. Give it to ``dask worker --preload``, so that it is imported at the start."""
+"""What runs in a Dask worker. The first task imports it, so a worker needs no preparation."""
 
 import pickle
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any
-from weakref import WeakValueDictionary
+from typing import Any, NamedTuple
 
 import distributed
-from distributed.system import MEMORY_LIMIT
 
 import mwee_dask
 import mwee_dask.job.pipeline
 import mwee_dask.job.stages.write
 import mwee_dask.storage.readers
 from mwee_dask.errors import InputError, JobError
+from mwee_dask.job.clusters import heap, machine
 from mwee_dask.job.clusters.executor import one_blas_thread
 from mwee_dask.job.context import Job
 from mwee_dask.job.model import forget_model
 from mwee_dask.job.planning.memory import Worker, batching, peak_memory
 
-#: Jobs whose workers are in the driver's process. They may hold data, so they are never pickled.
-_SHARED: WeakValueDictionary[bytes, Job] = WeakValueDictionary()
 
-
-@dataclass(frozen=True)
 class _Call:
-    function: Callable
-    arguments: tuple
+    def __init__(self, function: Callable, arguments: tuple) -> None:
+        self._parts = function, arguments
 
     def __reduce__(self) -> tuple[Callable, tuple]:
-        return self.function, self.arguments
+        return self._parts
 
 
 def sealed(function: Callable, *arguments: Any) -> bytes:
@@ -43,40 +38,39 @@ def sealed(function: Callable, *arguments: Any) -> bytes:
     return pickle.dumps(_Call(function, arguments))
 
 
-def packed(job: Job, in_process: bool) -> bytes:
-    """The job as `perform` takes it."""
-    if not in_process:
-        return pickle.dumps(job)
-    _SHARED[key := uuid.uuid4().bytes] = job
-    return key
+class Reply(NamedTuple):
+    address: str
+    #: What keeps this worker from doing the job. If there is none, the task was done.
+    fault: str | None
+    result: Any = None
+    peak_memory: int = 0
+
+
+def perform(version: str, job: bytes, checked: bool, call: bytes) -> Reply:
+    """Do a pickled task and item. Every release must keep this signature, and `Reply`'s first two fields."""
+    here = distributed.get_worker()
+    if version != mwee_dask.__version__:
+        return Reply(here.address, f"has mwee-dask {mwee_dask.__version__}, not {version}")
+    worker = Worker(here.memory_manager.memory_limit or machine.memory(), here.state.nthreads)
+    opened = _opened(job, worker, checked)
+    if isinstance(opened, str):
+        return Reply(here.address, opened)
+    task, item = pickle.loads(call)
+    one_blas_thread()
+    with heap.kept_for_task(worker.memory):
+        return Reply(here.address, None, task(opened, item), peak_memory())
 
 
 @lru_cache(1)
-def _unpacked(job: bytes, worker: Worker) -> Job:
-    """Kept between tasks, with the files that it has opened."""
-    return replace(_SHARED.get(job) or pickle.loads(job), worker=worker)
-
-
-def _here() -> Worker:
-    worker = distributed.get_worker()
-    return Worker(worker.memory_manager.memory_limit or MEMORY_LIMIT, worker.state.nthreads)
-
-
-def perform(task: Callable[[Job, Any], Any], job: bytes, item: Any) -> tuple[Any, int]:
-    """The task's result, and the most memory that this process has held."""
-    one_blas_thread()
-    return task(_unpacked(job, _here()), item), peak_memory()
-
-
-def fault(version: str, packed_job: bytes) -> str | None:
-    """What keeps this worker from doing the job. Every release must keep this name and signature."""
-    if version != mwee_dask.__version__:
-        return f"has mwee-dask {mwee_dask.__version__}, not {version}"
+def _opened(packed: bytes, worker: Worker, checked: bool) -> Job | str:
+    """The job, kept between tasks with the files that it has opened, or else this worker's fault."""
+    if not checked:
+        return replace(pickle.loads(packed), worker=worker)
     doing = "cannot open the input"
     try:
-        job = _unpacked(packed_job, _here())
+        job = replace(pickle.loads(packed), worker=worker)
         doing = "is too small"
-        batching(job.needs, job.worker)
+        batching(job.needs, worker)
         doing = "cannot read the run"
         if not job.work.exists(f"checks/{job.session}"):
             return f"cannot see the run at {job.work.location}"
@@ -86,15 +80,19 @@ def fault(version: str, packed_job: bytes) -> str | None:
         job.samples.read(0, 1)
     except (OSError, InputError, JobError) as error:
         return f"{doing}: {error}"
-    return None
+    except ImportError as error:
+        return lacking(error)
+    return job
+
+
+def lacking(error: BaseException) -> str:
+    return f"lacks this release of mwee-dask or a package that it needs: {error}"
+
+
+def idle(job: Job | None = None, item: None = None) -> None:
+    """A task that does nothing, for the check that comes before it."""
 
 
 def forget(session: str) -> None:
     forget_model(session)
-    _unpacked.cache_clear()
-
-
-def dask_setup(worker: distributed.Worker) -> None:
-    """Tasks size their own batches and leave Dask nothing to spill, so a pause would never end."""
-    worker.memory_manager.memory_pause_fraction = False
-    worker.memory_manager.memory_spill_fraction = False
+    _opened.cache_clear()

@@ -5,6 +5,7 @@ from typing import Any
 from mwee_dask.job.pipeline import Request
 from mwee_dask.job.planning.grid import Grid
 from mwee_dask.job.planning.memory import Worker, batching
+from mwee_dask.job.planning.tasks import BLOCK_STAGES, fused
 from mwee_dask.job.runs.status import stored_tasks
 from mwee_dask.storage.records import Folder
 
@@ -37,11 +38,16 @@ def make_plan(
         + grid.pool * needs.raw_row
         + (0 if request.trained else needs.atoms * needs.atom)
     )
+    tasks |= {"assign": grid.blocks, "write": 1 + n * links // 2**20}
+    for name in tasks.keys() & BLOCK_STAGES:
+        parts, files = fused(name, range(grid.blocks), workers), set((work / name).names())
+        tasks[name] = len(parts)
+        stored[name] = sum(all(f"{block}.npz" in files for block in part) for part in parts)
     return {
         "stages": [
-            {"name": name, "tasks": count, "stored": stored.get(name, 0)}
-            for name, count in (tasks | {"assign": grid.blocks, "write": 1 + n * links // 2**20}).items()
+            {"name": name, "tasks": count, "stored": stored.get(name, 0)} for name, count in tasks.items()
         ],
+        "blocks": grid.blocks,
         "block_rows": grid.block_rows,
         "dictionary": {
             "kind": "trained" if request.trained else "exemplars" if grid.exemplars else "full",

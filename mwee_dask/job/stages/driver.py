@@ -1,11 +1,22 @@
 """What a stage needs on the driver."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from mwee_dask.job.clusters.executor import Executor, Item, Result
 from mwee_dask.job.context import Job
+from mwee_dask.job.planning.tasks import fused
 from mwee_dask.job.progress import Progress
+
+
+class _Fused:
+    """A task that does several items of another."""
+
+    def __init__(self, task: Callable) -> None:
+        self._task, self.__name__ = task, task.__name__
+
+    def __call__(self, job: Job, items: Sequence) -> list:
+        return [self._task(job, item) for item in items]
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,17 @@ class Driver:
                 advance(1)
         return [results[item] for item in items]
 
-    def stage(self, name: str, task: Callable[[Job, Item], Result], items: Sequence[Item]) -> list[Result]:
+    def stream(
+        self, name: str, task: Callable[[Job, Item], Result], items: Sequence[Item]
+    ) -> Iterator[tuple[Item, Result]]:
+        """A whole stage with an item for each block: the items with their results, as they finish."""
         with self.progress.stage(name, len(items)) as advance:
-            return self.map(task, items, advance)
+            parts = fused(name, items, self.executor.workers())
+            for part, results in self.executor.run(_Fused(task), self.job, parts):
+                yield from zip(part, results, strict=True)
+                advance(len(part))
+
+    def stage(self, name: str, task: Callable[[Job, Item], Result], items: Sequence[Item]) -> list[Result]:
+        """The results of `stream` in the items' order. Items must be distinct."""
+        results = dict(self.stream(name, task, items))
+        return [results[item] for item in items]

@@ -1,44 +1,146 @@
 """The clusters that submit starts, and the settings and secrets that go with them."""
 
+import http.client
+import inspect
+import io
+import json
 import os
 import pickle
+import platform
 import signal
+import socket
+import ssl
 import subprocess
 import sys
 import time
+from contextlib import closing, suppress
 from pathlib import Path
 
+import distributed.system
+import distributed.utils
 import fsspec
 import psutil
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from mwee_dask.errors import InputError, JobError
-from mwee_dask.job.clusters.connect import connect
+from mwee_dask.errors import InputError
+from mwee_dask.job.clusters import machine
+from mwee_dask.job.clusters.connect import connect, planned_workers
+from mwee_dask.job.clusters.executor import Threads
 from mwee_dask.job.clusters.local import local_cluster
 from mwee_dask.job.planning.memory import Worker
+from mwee_dask.job.progress import Progress
 from mwee_dask.job.settings.cluster import ClusterSettings
-from mwee_dask.storage.stores import absolute, open_store
+from mwee_dask.storage.stores import open_store
 from tests.job.clusters.real_workers import GENERATE, OPTIONS, command, listeners
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs signals and /proc")
 
 
 @on_linux
-@pytest.mark.parametrize("processes", [False, True])
-def test_a_local_cluster_is_private_and_ready(processes, monkeypatch):
+def test_a_default_submit_listens_on_nothing(job, monkeypatch):
+    before, during, stage = listeners(psutil.Process()), [], Progress.stage
+
+    def watched(*arguments):
+        during.append(listeners(psutil.Process()) - before)
+        return stage(*arguments)
+
+    monkeypatch.setattr(Progress, "stage", watched)
+    assert job.submit().status == 0
+    assert during and not any(during)
+
+
+def test_a_default_submit_does_not_wait_for_dasks_cluster_code(job, process):
+    program = (
+        "import sys; from mwee_dask.frontends.cli import cli; cli(standalone_mode=False); print(*sys.modules)"
+    )
+    out, err = process("-c", program, *job.words()).communicate(timeout=120)
+    assert "mwee_dask.job.stages.solve" in out.split(), err
+    assert "distributed" not in out.split()
+
+
+def answer_to_a_stranger(port):
+    """What a process without the job's key gets from one of our ports."""
+    with (
+        suppress(ConnectionError, http.client.BadStatusLine),
+        closing(http.client.HTTPConnection("127.0.0.1", port, timeout=10)) as connection,
+    ):
+        connection.request("GET", "/sitemap.json")
+        return tuple(json.load(connection.getresponse())["paths"])
+    context = ssl.create_default_context()
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    with (
+        socket.create_connection(("127.0.0.1", port), 10) as plain,
+        pytest.raises(ssl.SSLError, match="CERTIFICATE_REQUIRED"),
+        context.wrap_socket(plain) as secure,
+    ):
+        secure.recv(1)
+    return "turned away"
+
+
+@on_linux
+def test_local_workers_admit_only_their_job_and_are_ready(monkeypatch):
     monkeypatch.delenv("MALLOC_TRIM_THRESHOLD_", raising=False)
     before = listeners(psutil.Process())
-    with local_cluster([Worker(10**10, 1)], processes) as client:
-        assert {address.ip for address in listeners(psutil.Process()) - before} == {"127.0.0.1"}
+    with local_cluster([Worker(10**10, 1)]) as client:
+        ours = listeners(psutil.Process()) - before
+        assert {address.ip for address in ours} == {"127.0.0.1"}
+        assert {answer_to_a_stranger(address.port) for address in ours} == {"turned away", ("/sitemap.json",)}
+        keys = Path(client.security.tls_client_key).parent
+        assert keys.stat().st_mode & 0o077 == 0
         [(pid, modules)] = client.run(lambda: (os.getpid(), list(sys.modules))).values()
-        assert (pid != os.getpid()) == processes
+        assert pid != os.getpid()
         assert {"mwee_dask.job.stages.solve", "numba", "zarr"} <= set(modules)
-        if processes:
-            assert "MALLOC_TRIM_THRESHOLD_" not in psutil.Process(pid).environ()
+        assert "MALLOC_TRIM_THRESHOLD_" not in psutil.Process(pid).environ()
     assert not listeners(psutil.Process()) - before
-    assert not (processes and psutil.pid_exists(pid))
+    assert not psutil.pid_exists(pid) and not keys.exists()
+
+
+def test_dask_still_has_the_one_private_name_that_we_set():
+    assert "_forkserver_preload_set" in inspect.getsource(distributed.utils.get_mp_context)
+
+
+def test_workers_are_sized_from_the_containers_limits(monkeypatch):
+    assert machine.memory() == distributed.system.MEMORY_LIMIT
+    usual = open
+
+    def in_container(path, *arguments, **options):
+        if str(path).startswith("/sys/fs/cgroup/"):
+            return io.StringIO("900000000" if path.endswith("memory.max") else "max")
+        return usual(path, *arguments, **options)
+
+    monkeypatch.setattr("builtins.open", in_container)
+    monkeypatch.setattr("dask.system.CPU_COUNT", 3)
+    machine.memory.cache_clear()
+    try:
+        assert Threads().workers() == planned_workers(ClusterSettings()) == [Worker(900_000_000, 3)]
+        assert planned_workers(ClusterSettings(workers=2)) == [Worker(450_000_000, 1)] * 2
+        assert len(planned_workers(ClusterSettings(memory_limit="1GB"))) == 3
+    finally:
+        machine.memory.cache_clear()
+
+
+#: Prints the page faults of a loop with a large temporary: as the nanny leaves the heap, and in a task.
+TEMPORARIES = """
+import resource, numpy as np
+from mwee_dask.job.clusters import heap
+
+def faults():
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    for _ in range(100):
+        np.ones(2**17)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+
+print(faults())
+with heap.kept_for_task(2**40):
+    print(faults())
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
+def test_tasks_reuse_freed_memory_under_a_stock_nanny(monkeypatch, process):
+    monkeypatch.setenv("MALLOC_TRIM_THRESHOLD_", "65536")
+    stock, in_task = map(int, process("-c", TEMPORARIES).communicate(timeout=60)[0].split())
+    assert in_task < stock / 10
 
 
 @on_linux
@@ -63,11 +165,10 @@ def test_workers_import_nothing_from_the_current_folder_and_leave_nothing_behind
 #: The command line, with a survey whose tasks multiply matrices for ever.
 ENDLESS = """
 from mwee_dask.frontends.cli import main
-from mwee_dask.job.clusters.dask_executor import DaskExecutor
+from mwee_dask.job.stages import survey
 from tests.job.clusters.real_workers import toil
 
-run = DaskExecutor.run
-DaskExecutor.run = lambda self, task, job, items: run(self, toil, job, items)
+survey.survey_block = toil
 main()
 """
 
@@ -115,78 +216,8 @@ def test_bad_settings_are_named(values, cause):
         pass
 
 
-@settings(derandomize=True, max_examples=50)
-@given(
-    st.from_regex(r"[A-Za-z0-9+]{12}[A-Za-z0-9/+]{8}", fullmatch=True),
-    st.sampled_from(
-        ["s3://name:a{}@bucket/x", "https://host/x.npy?a=1&X-Amz-Signature={}", "az://c/x?sig={}"]
-    ),
-)
-def test_a_url_with_a_secret_is_refused_without_repeating_it(secret, url):
-    with pytest.raises(InputError, match="in the environment") as refusal:
-        absolute(url.format(secret))
-    assert secret not in str(refusal.value)
-
-
-@pytest.mark.parametrize(
-    "url", ["abfs://box@account/x", "http://host:80/me@home/x", "s3://bucket/part-?.npy"]
-)
-def test_other_urls_pass(url):
-    assert absolute(url) == url
-
-
 def test_a_store_pickles_without_configured_credentials(monkeypatch):
     monkeypatch.setitem(fsspec.config.conf, "memory", {"secret": "hush-hush"})
     store = open_store("memory://somewhere", read_only=True)
     assert b"hush-hush" not in pickle.dumps(store)
     assert pickle.loads(pickle.dumps(store)).read_only
-
-
-class FakeSlurm:
-    def __init__(self):
-        self.jobs, self.submitted = {}, 0
-
-    def __call__(self, name, *options, script=""):
-        if name == "squeue":
-            return "".join(f"{job} {state}\n" for job, state in self.jobs.items())
-        self.submitted += 1
-        self.jobs[str(self.submitted)] = "PENDING Priority"
-        return f"{self.submitted};cluster\n"
-
-
-@pytest.fixture
-def queue(monkeypatch, tmp_path):
-    from mwee_dask.job.clusters import slurm
-
-    monkeypatch.setattr(slurm, "_slurm", fake := FakeSlurm())
-    monkeypatch.setattr(slurm, "_FIRST_PAUSE", -1)
-    jobs = slurm.WorkerJobs("", 2, [], tmp_path)
-    jobs.submit()
-    return fake, jobs
-
-
-def test_jobs_that_end_are_replaced_for_as_long_as_their_workers_join(queue):
-    fake, jobs = queue
-    for generation in range(1, 6):
-        assert jobs.replenish([])
-        assert fake.submitted == 2 * generation
-        assert not jobs.replenish(list(fake.jobs))
-        fake.jobs.clear()
-
-
-def test_jobs_that_never_join_are_not_replaced_for_ever(queue):
-    fake, jobs = queue
-    fake.jobs.clear()
-    jobs.replenish([])
-    fake.jobs.clear()
-    with pytest.raises(JobError, match=r"worker-4\.log"):
-        jobs.replenish([])
-
-
-def test_only_a_wait_that_can_end_counts_as_queueing(queue):
-    fake, jobs = queue
-    fake.jobs = dict.fromkeys(fake.jobs, "RUNNING None")
-    assert not jobs.replenish([])
-    fake.jobs = dict.fromkeys(fake.jobs, "PENDING PartitionTimeLimit")
-    with pytest.raises(InputError, match="PartitionTimeLimit"):
-        jobs.replenish([])

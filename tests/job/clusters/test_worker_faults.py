@@ -16,7 +16,7 @@ from distributed import Client, LocalCluster
 from distributed.core import Status
 
 import mwee_dask
-from mwee_dask.job.clusters import connect as clusters
+from mwee_dask.job.clusters import running
 from mwee_dask.job.clusters.dask_executor import DaskExecutor
 from tests.job.clusters.real_workers import GENERATE, OPTIONS, command, crash, listeners, start_worker
 
@@ -125,7 +125,7 @@ def test_the_only_worker_is_killed_with_its_tasks_and_another_joins(scene, caplo
         victim.kill()
         scene.processes.append(start_worker(scene.address, "late", scene.folder))
 
-    scene.before_solving(lambda: (freeze(victim), threading.Timer(0.5, replace).start()))
+    scene.before_solving(lambda: (freeze(victim), threading.Timer(1.5, replace).start()))
     scene.succeeds()
     assert "lost worker" in caplog.text
 
@@ -137,7 +137,7 @@ def test_a_killed_worker_of_our_own_cluster_is_restarted(scene, caplog):
     def kill_soon():
         [victim] = [child for child in psutil.Process().children(recursive=True) if is_worker(child)]
         freeze(victim)
-        threading.Timer(0.3, victim.kill).start()
+        threading.Timer(1.5, victim.kill).start()
 
     scene.before_solving(kill_soon)
     scene.succeeds("--workers", "1")
@@ -210,16 +210,16 @@ def test_unfit_workers_that_join_later_are_left_out(scene, monkeypatch, caplog):
 
 
 def test_a_task_that_kills_its_workers(scene, monkeypatch):
-    monkeypatch.setattr("mwee_dask.job.clusters.dask_executor._DEATHS", 2)
+    scene.client.cluster.scheduler.allowed_failures = 1
     scene.add(), scene.add()
     monkeypatch.setattr(
         DaskExecutor, "run", lambda self, _, job, items, run=DaskExecutor.run: run(self, crash, job, [0])
     )
-    scene.fails("workers died in the same task")
+    scene.fails("2 workers died in the same task")
 
 
 def test_a_scheduler_that_is_not_there(scene, monkeypatch):
-    monkeypatch.setattr(clusters, "_CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(running, "_CONNECT_SECONDS", 0.3)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{ours.getsockname()[1]}"

@@ -2,8 +2,12 @@
 
 import os
 import re
+from dataclasses import replace
 
 import numpy as np
+
+from mwee_dask.job.clusters.executor import Threads
+from mwee_dask.job.planning.grid import Grid
 
 
 def tasks(plan):
@@ -54,3 +58,29 @@ def test_a_job_that_cannot_fit_is_refused_with_a_remedy_that_works(job):
     remedy = re.search(r"raise --memory-limit to ([\d.]+[MG]B)", message)[1]
     plan = job.submit("--workers", 1, "--memory-limit", remedy, "--dry-run", "--json").json
     assert plan["memory"]["projected_peak"] < plan["memory"]["limit"]
+
+
+def test_the_plan_counts_the_tasks_that_are_run(job, monkeypatch):
+    of, run, counts = Grid.of, Threads.run, {}
+
+    def counted(executor, task, job, items):
+        counts[task.__name__.removesuffix("_block")] = len(items)
+        return run(executor, task, job, items)
+
+    monkeypatch.setattr(Grid, "of", lambda *arguments: replace(of(*arguments), block_rows=4))
+    monkeypatch.setattr(Threads, "run", counted)
+    plan = job.submit("--dry-run", "--json", "--threads", 2).json
+    assert job.submit("--threads", 2).status == 0
+    for stage in ("survey", "solve"):
+        assert counts[stage] == tasks(plan)[stage][0] < plan["blocks"] / 2
+
+
+def test_a_million_images_take_few_tasks(job):
+    path = job.folder / "large.toml"
+    path.write_text(
+        'input = "large.zarr"\narray = "samples"\n[generate]\nsamples = 1000000\nshape = "96x84"\n'
+    )
+    plan = job.submit("--dry-run", "--json", "--workers", 2, "--memory-limit", "1.5GB", input=path).json
+    assert (
+        100 < sum(stage["tasks"] for stage in plan["stages"]) < plan["blocks"]
+    )  # A third of one for each stage.
