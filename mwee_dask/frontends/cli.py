@@ -181,7 +181,7 @@ def _require(values: dict[str, Any], *names: str) -> None:
 
 def _cluster(values: dict[str, Any]) -> ClusterSettings:
     """Call it before the slow imports, so that local workers do theirs at the same time."""
-    cluster = pick(ClusterSettings, values)
+    cluster = ClusterSettings.from_options(values)
     if cluster.has_processes and not values.get("dry_run"):
         from mwee_dask.job.clusters.processes import start_method
 

@@ -29,7 +29,7 @@ class Running(Settings):
     no_progress: bool = option(False, "Show no progress bars.")
 
 
-_SHARED = [*Running.options(), *options_of(ClusterSettings), *options_of(ReadOptions)]
+_SHARED = [*Running.options(), *ClusterSettings.options(), *options_of(ReadOptions)]
 SUBMIT = [*Clustering.options(), *Method.options(), *_SHARED]
 PREDICT = [*(declared for declared in Clustering.options() if declared.predict), *_SHARED]
 
@@ -57,7 +57,3 @@ def _keywords(declared: Option) -> dict[str, Any]:
         return told | {"default": None, "is_flag": True}
     kind = click.Choice(declared.choices, case_sensitive=False) if declared.choices else declared.kind
     return told | {"default": None, "type": kind}
-
-
-def switch(name: str, help: str) -> Any:
-    return option(name, help)

@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 from mwee_dask.options import Option, Settings, option
 
 Kind = TypeVar("Kind")
-_POSITIVE = (1, float("inf"))
 #: An option for files, which the estimator does not have.
 _of_files = partial(option, parameter=False)
 
@@ -40,55 +39,10 @@ class ReadOptions(Settings):
     truth_ignore: str | None = _of_files(None, "A known label that means unlabelled.", "VALUE")
 
 
-@dataclass(frozen=True)
-class ClusterSettings(Settings):
-    workers: int | None = option(
-        None,
-        "Start this many worker processes, or at most this many SLURM jobs.",
-        "N",
-        between=_POSITIVE,
-        unset="threads in one process",
-    )
-    threads: int | None = option(None, "Threads in each worker.", "N", between=_POSITIVE)
-    memory_limit: str | None = option(None, "Each worker's memory, such as 2GB.", "SIZE")
-    worker_timeout: float = option(
-        60,
-        "Give up after this long without a worker. Time in SLURM's queue does not count.",
-        "SECONDS",
-        between=_POSITIVE,
-    )
-
-    scheduler: str | None = option(None, "Use the running cluster at this address.", "ADDRESS")
-    scheduler_file: str | None = option(
-        None, "Use the running cluster that this file describes.", "PATH", path=True
-    )
-    tls_ca_file: str | None = option(
-        None, "The certificate authority of the running cluster.", "PATH", path=True
-    )
-    tls_cert: str | None = option(None, "The certificate to show to the running cluster.", "PATH", path=True)
-    tls_key: str | None = option(
-        None, "That certificate's key, if it is in a file of its own.", "PATH", path=True
-    )
-
-    slurm: bool = option(False, "Run each worker as a SLURM job.")
-    slurm_queue: str | None = option(None, "The workers' partition.", "NAME")
-    slurm_account: str | None = option(None, "The account to charge.", "NAME")
-    slurm_walltime: str | None = option(
-        None, "Each worker job's time limit; it is then replaced.", "TIME", unset="00:30:00"
-    )
-    slurm_interface: str | None = option(None, "The network between driver and workers, such as ib0.", "NAME")
-    slurm_option: tuple[str, ...] = option((), "For sbatch, such as --qos=long.", "OPTION")
-    slurm_folder: str | None = option(
-        None, "For workers' logs and keys; all nodes must see it.", "PATH", unset="~/.mwee-dask", path=True
-    )
-
-
 def options_of(kind: Any) -> list[Option]:
     return (kind if issubclass(kind, Settings) else globals()[kind.__name__]).options()
 
 
 def pick(kind: type[Kind], values: Mapping[str, Any]) -> Kind:
-    if kind.__name__ == "ClusterSettings":
-        ClusterSettings.from_options(values)
     names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
     return kind(**{name: values[name] for name in names if values.get(name) is not None})

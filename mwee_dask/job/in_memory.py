@@ -13,7 +13,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from mwee_dask.job.clusters.executor import Executor, Threads, one_blas_thread
-from mwee_dask.job.model import model_of
 from mwee_dask.job.pipeline import Outcome, Request, Trained, driving, run_surveyed
 from mwee_dask.job.progress import Progress
 from mwee_dask.job.records import DictionaryIndex
@@ -115,7 +114,7 @@ def fit(data: Input, method: Method, clustering: Clustering, scratch: str | None
     request = Request.to_cluster(data, method, clustering)
     with _workplace(data, scratch) as (executor, work), _outcome(request, executor, work) as outcome:
         job, n = outcome.driver.job, data.n_samples
-        model, solved, maps = model_of(job), solved_rows(job, range(n)), None
+        model, solved, maps = outcome.model, solved_rows(job, range(n)), None
         if clustering.noise_maps:
             maps = np.empty((n, model.map_size), np.uint8)
             for start, samples in replace(job, worker=executor.workers()[0]).batches(range(n)):

@@ -94,6 +94,8 @@ class Request:
 @dataclass(frozen=True)
 class Outcome:
     driver: Driver
+    #: While the driver holds it, no other job in this process makes the cache drop it.
+    model: Model
     assigned: Assigned
     trained: Trained
     summary: dict[str, Any]
@@ -123,10 +125,11 @@ def run_surveyed(request: Request, driver: Driver, surveyed: Surveyed) -> Outcom
     fingerprint, missing = surveyed
     if not trained:
         choose(driver, impute=missing > 0)
-        progress.say(_describe(model_of(job), request.method))
-        make_dictionary(driver)
-        _refuse_too_many_clusters(request.clustering, len(model_of(job).atom_rows), grid)
     model = model_of(job)
+    if not trained:
+        progress.say(_describe(model, request.method))
+        make_dictionary(driver)
+        _refuse_too_many_clusters(request.clustering, len(model.atom_rows), grid)
     counts, evidence = solve_all(driver), {}
     if not trained:
         cut = make_cut(driver, request.clustering)
@@ -157,7 +160,7 @@ def run_surveyed(request: Request, driver: Driver, surveyed: Surveyed) -> Outcom
         "convergence": {"not_converged": counts.not_converged, "coefficients": counts.coefficients},
         "blocks": {"total": grid.blocks, "reused": counts.reused_blocks},
     }
-    return Outcome(driver, assigned, trained, summary)
+    return Outcome(driver, model, assigned, trained, summary)
 
 
 def _refuse_too_many_clusters(clustering: Clustering, atoms: int, grid: Grid) -> None:
