@@ -6,13 +6,12 @@ import json
 import os
 import signal
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from mwee_dask import __version__
-from mwee_dask.errors import InputError, JobError
+from mwee_dask.errors import InputError, JobError, redacted
 from mwee_dask.frontends import terminal
 from mwee_dask.frontends.options import PREDICT, SUBMIT, with_options
 from mwee_dask.frontends.undeclared import options_of, pick
@@ -45,7 +44,7 @@ def submit(**given: Any) -> None:
     if values["input"].lower().endswith(".toml"):
         from mwee_dask.frontends.job_file import overridden, read_job_file
 
-        values = overridden(read_job_file(Path(values.pop("input")), submit, generate), values)
+        values = overridden(read_job_file(values.pop("input"), submit, generate), values)
     _require(values, "clusters", "out")
     method, clustering, cluster = (
         Method.from_options(values),
@@ -146,7 +145,7 @@ def _generate(location: str, values: dict[str, Any], progress: terminal.Terminal
     from mwee_dask.job import synthetic
     from mwee_dask.storage.stores import absolute
 
-    synthetic.generate(absolute(location), pick(synthetic.Recipe, values), progress)
+    synthetic.generate(absolute(location), synthetic.Recipe.from_options(values), progress)
     progress.seconds.clear()
 
 
@@ -157,7 +156,7 @@ def _stand_in(values: dict[str, Any]) -> "Input":
     from mwee_dask.job.synthetic import Recipe
     from mwee_dask.storage.readers import from_array
 
-    recipe = pick(Recipe, values["generate"])
+    recipe = Recipe.from_options(values["generate"])
     samples = np.broadcast_to(recipe.draw(1)[0].reshape(recipe.sides), (recipe.samples, *recipe.sides))
     return from_array(samples, ReadOptions(layout=values.get("layout"), nodata=values.get("nodata")))
 
@@ -252,7 +251,7 @@ def main(arguments: list[str] | None = None) -> None:
     finally:
         signal.signal(signal.SIGTERM, usual)
     if message:
-        click.echo(f"error: {' '.join(line.strip() for line in message.splitlines())}", err=True)
+        click.echo(f"error: {' '.join(line.strip() for line in redacted(message).splitlines())}", err=True)
     sys.exit(code)
 
 

@@ -1,11 +1,9 @@
 """The same stages for a Python caller, with working files that last only as long as the call."""
 
 import sys
-import tempfile
 import threading
-import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,8 +21,8 @@ from mwee_dask.job.stages.survey import survey
 from mwee_dask.job.stages.write import by_input_row, noise_maps, solved_rows
 from mwee_dask.storage.memory_folder import MemoryFolder
 from mwee_dask.storage.records import Folder
+from mwee_dask.storage.scratch import scratch_folder
 from mwee_dask.storage.source import Input
-from mwee_dask.storage.stores import absolute
 
 
 @dataclass(frozen=True)
@@ -81,15 +79,9 @@ def _executor() -> Executor:
 def _workplace(data: Input, scratch: str | None) -> Iterator[tuple[Executor, Folder]]:
     """An executor, and a folder that its tasks can reach."""
     executor = _executor()
-    work: Folder = MemoryFolder()
-    if scratch or not (executor.in_process and data.direct and data.direct.in_memory):
-        work = Folder(f"{absolute(str(scratch or tempfile.gettempdir()))}/mwee-dask-{uuid.uuid4().hex}")
-    try:
-        work.make_private()
-        with _blas_limit:
-            yield executor, work
-    finally:
-        work.remove()
+    on_disk = scratch or not (executor.in_process and data.direct and data.direct.in_memory)
+    with scratch_folder(scratch) if on_disk else nullcontext(MemoryFolder()) as work, _blas_limit:
+        yield executor, work
 
 
 @contextmanager

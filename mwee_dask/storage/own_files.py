@@ -13,7 +13,7 @@ _ARRAY = r"(zarr\.json|c(/\d+)+)"
 _RESULT = rf"zarr\.json|({'|'.join(MEMBERS)}|coefficients/(data|indices|indptr))/{_ARRAY}"
 _ATTRIBUTES = r"work/(zarr\.json|attributes\.npz)"
 _WORKING = (
-    r"(choices|pilot|exemplars|dictionary)\.npz",
+    r"(choices|pilot|spikes|exemplars|dictionary)\.npz",
     r"(survey|pool|atoms|solve)/\d+\.(npz|f32)",
     r"cuts/[0-9a-f]{12}\.npz",
     r"checks/[0-9a-f]{32}",

@@ -68,3 +68,8 @@ def test_data_is_generated_only_for_a_job_that_will_run(job):
 @pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("jobs/*.toml")), ids=lambda p: p.name)
 def test_the_shipped_job_files_are_valid(path):
     assert {"input", "out", "clusters"} <= read_job_file(path, cli.submit, cli.generate).keys()
+
+
+def test_a_job_file_at_a_url_is_refused_without_its_password(command):
+    refusal = command("submit", "memory://user:secret@folder/job.toml").refusal()
+    assert "must be local" in refusal and "secret" not in refusal

@@ -4,20 +4,18 @@ import jinja2
 
 from mwee_dask import __version__
 from mwee_dask.errors import InputError
-from mwee_dask.frontends.destination import head, open_file, replacing
+from mwee_dask.frontends.destination import open_file, replacing
 from mwee_dask.frontends.report import facts, gallery, matrices, pictures
 from mwee_dask.job.planning.memory import size
 from mwee_dask.storage.readers.files import count
 from mwee_dask.storage.result import Run
-
-_MARK = b'<meta name="generator" content="mwee-dask'
 
 
 def write_report(run: Run, out: str) -> str:
     """Write the page to ``out``, and return a line for the user."""
     if not out.lower().endswith((".html", ".htm")):
         raise InputError(f"--out must end in .html, which {out} does not")
-    with replacing(run, out, lambda earlier: _MARK in head(earlier)) as location:
+    with replacing(run, out) as location:
         page = render(run).encode(errors="replace")
         with open_file(location, "wb") as file:
             file.write(page)
