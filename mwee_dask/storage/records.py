@@ -144,9 +144,10 @@ class Folder:
         np.savez(buffer, **arrays)
         with zipfile.ZipFile(buffer, "a") as archive:
             archive.comment = bytes(8)
-        content = buffer.getbuffer()
-        content[-_SEAL_BYTES:] = _seal(content[:-_SEAL_BYTES])
-        self.write(f"{name}.npz", content)
+        seal = _seal(buffer.getvalue())
+        buffer.seek(-len(seal), io.SEEK_END)
+        buffer.write(seal)
+        self.write(f"{name}.npz", buffer.getvalue())
 
     def get(self, name: str, *members: str) -> Record:
         """The arrays of `put`, or only some of them."""
@@ -155,7 +156,7 @@ class Folder:
         except (FileNotFoundError, NotADirectoryError) as error:
             raise self.damaged(f"{name}.npz") from error
         # Zip's own checksums cover neither its directory nor a member that is read only in part.
-        if content[-_SEAL_BYTES:] != _seal(memoryview(content)[:-_SEAL_BYTES]):
+        if content[-_SEAL_BYTES:] != _seal(content):
             raise self.damaged(f"{name}.npz")
         with _PARSING, np.load(io.BytesIO(content)) as stored:
             return {member: stored[member] for member in members or stored.files}
@@ -185,8 +186,9 @@ def _aside(path: str, content: bytes | memoryview) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def _seal(content: memoryview) -> bytes:
-    return b"\x08\x00%08x" % zlib.crc32(content)
+def _seal(record: bytes) -> bytes:
+    """How a sound record ends."""
+    return b"\x08\x00%08x" % zlib.crc32(memoryview(record)[:-_SEAL_BYTES])
 
 
 def as_json(value: Any) -> np.ndarray:

@@ -14,10 +14,10 @@ from mwee_dask.errors import InputError, redacted
 
 #: Protocols whose libraries take credentials from the URL. The others take them from the environment.
 _WITH_LOGIN = re.compile(
-    r"(?P<protocol>(?:https?|ftp|sftp|ssh|smb|webhdfs|hdfs)://)(?P<user>[^/]*@)?(?P<rest>.*)", re.S
+    r"(?P<protocol>(?:https?|ftp|sftp|ssh|smb|webhdfs|hdfs)://)(?P<user>[^/?]*@)?(?P<rest>.*)", re.S
 )
-#: A password whose unescaped "/" makes it look like a port and a path.
-_LOOSE_PASSWORD = re.compile(r"://[^/@:\[]*:(?!\d+/)[^@]*@")
+#: A password whose unescaped "/" or "?" makes it look like a port and a path.
+_LOOSE_PASSWORD = re.compile(r"://[^/@:\[]*:(?!\d+[/?])[^@]*@")
 
 
 class _Hidden(NamedTuple):
@@ -35,9 +35,10 @@ def bare(url: str) -> str:
     user = query = ""
     if parts := _WITH_LOGIN.fullmatch(url):
         url, user = parts["protocol"] + parts["rest"], parts["user"] or ""
-        if url.startswith("http"):
-            url, _, query = url.partition("?")
-    if redacted(url) != url or _LOOSE_PASSWORD.search(url):
+    loose = _LOOSE_PASSWORD.search(url)
+    if url.startswith(("http://", "https://")):
+        url, _, query = url.partition("?")
+    if loose or redacted(url) != url:
         raise InputError(
             "a URL holds a password, token or signature in a place where it cannot be used; "
             "give credentials in the environment"

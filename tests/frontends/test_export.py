@@ -70,6 +70,39 @@ def test_parquet_keeps_ids_as_they_are(run, tmp_path):
     assert_values(table, run)
 
 
+def test_parquet_is_written_and_read_without_pandas(run, tmp_path, process):
+    """No extra brings pandas with it except ``netcdf``."""
+    program = """
+import sys
+from importlib.abc import MetaPathFinder
+class Absent(MetaPathFinder):
+    def find_spec(self, name, *_):
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, Absent())
+from mwee_dask.frontends.cli import main
+main()
+"""
+    out = tmp_path / "labels.parquet"
+    again = (
+        "submit",
+        out,
+        "--id",
+        "id",
+        "--truth",
+        "label",
+        "--clusters",
+        2,
+        "--out",
+        tmp_path / "run",
+        *PINNED,
+    )
+    for words in (("export", run.location, "--out", out), again):
+        child = process("-c", program, *words)
+        said = child.communicate(timeout=120)[1]
+        assert child.returncode == 0, said
+
+
 @pytest.mark.filterwarnings("error")
 def test_a_map_has_the_inputs_coordinates(cube, tmp_path):
     data, run = cube

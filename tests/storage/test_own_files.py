@@ -25,6 +25,7 @@ def test_a_submit_keeps_the_users_files_and_attributes(job, more):
     job.submit("--noise-maps")
     planted = plant(job.out)
     zarr.open_group(job.out, mode="r+").attrs["note"] = "mine"
+    assert job.status()["tasks"]["solve"] == {"stored": 4, "total": 4}
     result = job.submit(*more, "--json").json
     assert [path for path in planted if not path.exists()] == []
     assert zarr.open_group(job.out, mode="r").attrs["note"] == "mine"

@@ -1,5 +1,6 @@
 """How far a run is, read from its storage alone."""
 
+import re
 from typing import Any
 
 from mwee_dask.job.planning.grid import Grid
@@ -13,7 +14,7 @@ def stored_tasks(work: Folder) -> dict[str, int]:
     """How many tasks of each stage have left their result."""
     places = {"survey": "survey", "dictionary": "atoms", "solve": "solve"}
     return {
-        stage: sum(name.endswith(".npz") for name in (work / place).names())
+        stage: sum(bool(re.fullmatch(r"\d+\.npz", name)) for name in (work / place).names())
         for stage, place in places.items()
     }
 
