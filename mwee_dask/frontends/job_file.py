@@ -14,9 +14,9 @@ from mwee_dask.frontends.options import SUBMIT
 _RUNNING, _STARTED = ("scheduler", "tls_"), ("workers", "threads", "memory_limit", "slurm")
 
 
-def read_job_file(location: str, submit: click.Command, generate: click.Command) -> dict[str, Any]:
+def read_job_file(location: str | Path, submit: click.Command, generate: click.Command) -> dict[str, Any]:
     """The options in the file, checked as on the command line. ``generate`` holds that table's, if any."""
-    if "://" in location:
+    if "://" in str(location):
         raise InputError(f"a job file must be local, which {location} is not")
     path = Path(location)
     try:
