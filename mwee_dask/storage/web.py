@@ -44,7 +44,8 @@ logging.getLogger("fsspec.http").addFilter(_redact_log)
 async def _session(**options: Any) -> aiohttp.ClientSession:
     trace = aiohttp.TraceConfig()
     trace.on_request_exception.append(_redact_error)
-    return aiohttp.ClientSession(**options | {"raise_for_status": _check_status, "trace_configs": [trace]})
+    options.update(raise_for_status=_check_status, trace_configs=[trace])
+    return aiohttp.ClientSession(**options)
 
 
 class WebFileSystem(HTTPFileSystem):
