@@ -23,16 +23,8 @@ def open_file(location: str, mode: str) -> IO[bytes]:
     return fs.open(path, mode)
 
 
-def head(location: str) -> bytes:
-    """The start of a file; nothing for a folder or a file that is not there."""
-    if not Folder(location).is_file():
-        return b""
-    with open_file(location, "rb") as file:
-        return file.read(4096)
-
-
 @contextmanager
-def replacing(run: Run, out: str, _: object = None) -> Iterator[str]:
+def replacing(run: Run, out: str) -> Iterator[str]:
     """Gives a location to write to, which becomes ``out`` unless the block fails.
 
     Only an empty file or folder is replaced, or an output that is still as we wrote it.

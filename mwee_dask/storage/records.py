@@ -76,11 +76,6 @@ class Folder:
         fs, path = filesystem(f"{self.location}/{name}")
         return fs.exists(path)
 
-    def make_private(self) -> None:
-        """Create a local folder that only its owner can enter."""
-        if is_local(self.location):
-            Path(self.location).mkdir(0o700, parents=True)
-
     def is_file(self) -> bool:
         fs, path = filesystem(self.location)
         return fs.isfile(path)
