@@ -52,6 +52,10 @@ class Input(ABC):
     description: str
     #: What else the user must be told, such as files or columns that were left out.
     notes: list[str]
+    #: Each feature's name, where the input has them: columns, genes or bands.
+    feature_names: list[str] | None
+    #: `turn_upright` took the samples for flattened images.
+    unflattened: bool = False
     #: The input itself, where tasks read it efficiently; None if it has to be copied first.
     direct: Samples | None
 
@@ -69,7 +73,10 @@ class Input(ABC):
 
     @abstractmethod
     def record(self) -> dict[str, Any]:
-        """What the run keeps about the input, as JSON: its location, files, and a cube's grid."""
+        """What the run keeps about the input, as JSON: its location, files and ``feature_names``.
+
+        Bands add ``wavelengths`` and ``wavelength_units``, and a ``grid`` its ``crs`` and ``transform``.
+        """
 
     @abstractmethod
     def ids(self, rows: int) -> Iterator[np.ndarray]:
@@ -78,3 +85,22 @@ class Input(ABC):
     @abstractmethod
     def truth(self) -> Truth | None:
         """The labels that ``--truth`` names."""
+
+    @abstractmethod
+    def known(self) -> Truth | None:
+        """The labels that ``--known`` names."""
+
+    @abstractmethod
+    def texts(self, rows: int) -> Iterator[np.ndarray] | None:
+        """The strings that ``--text`` names, ``rows`` at a time."""
+
+    @abstractmethod
+    def align(self, names: list[str] | None, owner: str) -> None:
+        """From now on give just ``owner``'s features, in the order of their ``names``, if both have names."""
+
+    @abstractmethod
+    def turn_upright(self, shape_of: Callable[[np.ndarray], tuple[int, ...] | None]) -> None:
+        """From now on give upright images, if the samples are flat and would have been flattened by columns.
+
+        ``shape_of`` gets some rows. It returns the shape that they have in C order, or None.
+        """

@@ -1,32 +1,92 @@
 """Make sure that new samples are read as a finished run's were, before they are assigned to its clusters."""
 
+from contextlib import suppress
+from dataclasses import replace
+from math import prod
 from typing import Any
 
 from mwee_dask.errors import InputError
 from mwee_dask.job.pipeline import Request
 from mwee_dask.job.runs.submit import trained_of
-from mwee_dask.job.settings.method import Finish
+from mwee_dask.job.settings.clustering import Clustering
 from mwee_dask.storage.read_options import ReadOptions
-from mwee_dask.storage.readers.files import blaming, some
-from mwee_dask.storage.readers.opening import find_input
+from mwee_dask.storage.readers.containers import READERS, Container
+from mwee_dask.storage.readers.files import blaming, require
+from mwee_dask.storage.readers.locate import Located
+from mwee_dask.storage.readers.opening import TABLES, applies, find_input, open_located
+from mwee_dask.storage.readers.single_cell import OBS_NAMES
 from mwee_dask.storage.result import Run
 from mwee_dask.storage.source import Input
 from mwee_dask.storage.stores import absolute
 
-#: Reading options that shape the features, but mean something only for files of one kind.
-_FOR_THE_SAME_FORMAT = ("order", "resize", "grey", "nodata", "columns")
+_AXES = ("sample_axis", "feature_axis")
 
 
 def reading_like(run: Run, location: str, given: ReadOptions) -> dict[str, Any]:
-    """The run's reading options that carry over to the input at ``location``."""
+    """The run's reading options that carry over to the input at ``location``. Those ``given`` win."""
+    had, reading = run.attrs["input"], run.attrs["reading"]
     with blaming(absolute(location)):
-        alike = find_input(absolute(location), given).format == run.attrs["input"]["format"]
-    names = ("layout", *_FOR_THE_SAME_FORMAT * alike)
-    return {name: run.attrs["reading"][name] for name in names}
+        found = find_input(absolute(location), given)
+        carried = {name: reading[name] for name in ("layout", "nodata", "resize", "grey")}
+        carried["order"] = reading["order"] or had.get(
+            "order", "F" if had["format"].startswith("mat") else None
+        )
+        if found.format in TABLES:
+            carried |= _columns_like(had, reading, found, given)
+        elif found.format in READERS and given.array is None:
+            carried |= _array_like(had, found, given)
+        carried = {name: value for name, value in carried.items() if applies(name, found.format)}
+        if found.format not in TABLES and not any(getattr(given, name) for name in _AXES):
+            typed = {name: value for name, value in vars(given).items() if value not in (None, False, ())}
+            carried |= _axes_like(run, found, ReadOptions(**carried | typed))
+    return carried
+
+
+def _array_like(had: dict[str, Any], found: Located, given: ReadOptions) -> dict[str, Any]:
+    """The array of the same name. An AnnData file's X is no stand-in for the layer that the run read."""
+    members, name = Container(found.first, found.format, given).members, had.get("array")
+    is_layer = OBS_NAMES in members and str(name).startswith(("layers/", "obsm/", "raw/"))
+    return {"array": name} if name in members or is_layer else {}
+
+
+def _axes_like(run: Run, found: Located, options: ReadOptions) -> dict[str, Any]:
+    """The run's axes, if the new array is of the same kind and fits that way, or fits in no other."""
+    had, reading = run.attrs["input"], run.attrs["reading"]
+    axes = {name: reading[name] for name in _AXES if reading[name]} or had.get("axes", {})
+    if found.format == "image":
+        return {"feature_axis": "0"} if had["format"] == "raster" else {}
+    alike = found.format.removesuffix("73") == had["format"].removesuffix("73")
+    for choice in ([axes, {}] if alike else [{}, axes]) if axes else ():
+        with suppress(InputError):
+            first = replace(found, files=dict([next(iter(found.files.items()))]), notes=[])
+            trial = replace(options, truth=None, truth_ignore=None, known=None, **choice)
+            if open_located(first, trial).layout.size == prod(run.attrs["model"]["shape"]):
+                return choice
+    return {}
+
+
+def _columns_like(
+    had: dict[str, Any], reading: dict[str, Any], found: Located, given: ReadOptions
+) -> dict[str, Any]:
+    """The run's feature columns by name, so that no other is taken for one, nor one for ids or labels."""
+    require("pyarrow", "tables")
+    from mwee_dask.storage.readers.tables import Table
+
+    alike = found.format == had["format"]
+    carried = {name: getattr(given, name) or reading[name] for name in ("header", "decimal") if alike}
+    table = Table(found, replace(given, **carried)).first
+    names, wanted = set(table.names), had.get("columns") or had.get("feature_names") or []
+    named = had.get("has_header", True)
+    if named == table.has_header and (named or had.get("n_columns") == len(table.names)):
+        carried |= {name: reading[name] for name in ("id", "text") if reading.get(name) in names}
+        if wanted and names >= set(wanted) and len(names) == len(table.names):
+            is_plain = all(name and name == name.strip() and "," not in name for name in wanted)
+            return carried | {"columns": ",".join(wanted)} if is_plain else carried
+    return carried | {"columns": reading["columns"]} if alike and not table.has_header else carried
 
 
 def prediction(run: Run, data: Input, noise_maps: bool) -> Request:
-    trained, had, has = trained_of(run), run.attrs["input"], data.record()
+    trained, had = trained_of(run), run.attrs["input"]
     if not trained.work.exists(f"cuts/{trained.cut}.npz"):
         if "work" not in run.attrs["model"]:
             raise trained.work.damaged(f"cuts/{trained.cut}.npz")
@@ -34,8 +94,8 @@ def prediction(run: Run, data: Input, noise_maps: bool) -> Request:
         raise InputError(
             f"{run.location} was assigned by {source}, now moved or replaced; predict from that run"
         )
-    if had.get("has_header") and has.get("has_header") and had["columns"] != has["columns"]:
-        odd = sorted(set(had["columns"]) ^ set(has["columns"]))
-        difference = f"only one has {some(odd)}" if odd else "they are in another order"
-        raise InputError(f"the run's feature columns and these differ: {difference}")
-    return Request.to_predict(data, trained, Finish(clusters=run.n_clusters, noise_maps=noise_maps))
+    names = had.get("feature_names")
+    if names is None and had.get("has_header") and len(had["columns"]) == trained.layout.size:
+        names = had["columns"]  # As runs of format 1 have them.
+    data.align(names, "the run")
+    return Request.to_predict(data, trained, Clustering(clusters=run.n_clusters, noise_maps=noise_maps))

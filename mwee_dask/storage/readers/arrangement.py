@@ -11,7 +11,17 @@ from mwee_dask.limits import MAX_FEATURES
 from mwee_dask.storage.read_options import ReadOptions
 
 SAMPLE_DIMS = {"sample", "obs", "observation", "image", "point", "track", "cell", "id", "index", "item"}
-FEATURE_DIMS = {"feature", "var", "variable", "band", "wavelength", "wavenumber", "spectral", "channel"}
+FEATURE_DIMS = {
+    "feature",
+    "var",
+    "variable",
+    "band",
+    "wavelength",
+    "wavenumber",
+    "spectral",
+    "channel",
+    "gene",
+}
 PICTURE_DIMS = ({"y", "row", "height", "h"}, {"x", "col", "column", "width", "w"})
 
 
@@ -39,6 +49,8 @@ class Arrangement:
     layout: Layout
     #: Those numbers are a picture that was flattened column by column.
     column_major: bool = False
+    #: They are taken as flat, but would be so if they proved to be a picture.
+    by_columns: bool = False
 
 
 def parse_size(text: str) -> tuple[int, ...] | None:
@@ -93,7 +105,9 @@ def arrange(
     if options.layout == "signal" or (options.layout is None and len(sample_axes) > 1):
         return Arrangement(sample_axes, rest, Layout("signal", (size,)))
     if options.layout == "flat" or len(rest) == 1:
-        return Arrangement(sample_axes, rest, Layout("flat", (size,), assumed=options.layout is None))
+        layout = Layout("flat", (size,), assumed=options.layout is None)
+        by_columns = layout.assumed and (options.order or "CF"[matlab]) == "F"
+        return Arrangement(sample_axes, rest, layout, by_columns=by_columns)
     rest = _upright(rest, dims)
     sides = tuple(shape[axis] for axis in rest)
     if len(sides) > 3:

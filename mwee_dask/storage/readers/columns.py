@@ -2,28 +2,27 @@
 
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 import numpy as np
 
 from mwee_dask.errors import InputError
+from mwee_dask.layout import LEAST_SIDE
 from mwee_dask.storage.read_options import ReadOptions
 from mwee_dask.storage.readers.arrangement import AmbiguousInputError, picture_size
 from mwee_dask.storage.readers.files import some
-from mwee_dask.storage.readers.table_files import TableFile
-
-_ID_NAME = re.compile(r"(.*[ _.-])?(id|uuid)|idx|index|key|name|file|filename|path|row|unnamed: \d+|level_0")
-_LABEL_NAME = re.compile(
-    r"(.*[ _.-])?(label|class|target|cluster|category|truth|group|subject|digit|gnd|gt)(e?s)?([ _.-]?id)?|y"
-)
+from mwee_dask.storage.readers.names import ID_NAME, LABEL_NAME
+from mwee_dask.storage.readers.table_files import Columns
 
 
 @dataclass
 class Roles:
     features: list[int]
     id: int | None = None
+    text: int | None = None
     notes: list[str] = field(default_factory=list)
 
 
@@ -41,8 +40,12 @@ def find_column(names: Sequence[str], name: str) -> int | None:
 def select(names: Sequence[str], text: str, option: str) -> list[int]:
     """Names, positions, ranges of positions such as 0:64, and globs, joined by commas."""
     chosen: list[int] = []
+    repeats = Counter(names)
+    single = {name: column for column, name in enumerate(names) if repeats[name] == 1}
     for item in [text] if text in names else map(str.strip, text.split(",")):
-        if (column := find_column(names, item)) is not None:
+        if item in single:
+            found = [single[item]]
+        elif (column := find_column(names, item)) is not None:
             found = [column]
         elif ends := re.fullmatch(r"(-?[0-9]+)?:(-?[0-9]+)?", item):
             found = list(range(len(names))[int(ends[1] or 0) : int(ends[2] or len(names))])
@@ -54,34 +57,62 @@ def select(names: Sequence[str], text: str, option: str) -> list[int]:
     return list(dict.fromkeys(chosen))
 
 
-def assign(table: TableFile, options: ReadOptions, truth: int | None) -> Roles:
-    names, roles = table.names, Roles([])
-    if options.id is not None:
-        roles.id, *more = select(names, options.id, "--id")
-        if more:
-            raise InputError("--id takes one column")
+def _one(names: Sequence[str], text: str | None, option: str) -> int | None:
+    column, *more = [None] if text is None else select(names, text, option)
+    if more:
+        raise InputError(f"{option} takes one column")
+    return column
+
+
+def assign(table: Columns, options: ReadOptions, labels: Collection[int]) -> Roles:
+    """``labels`` are the columns that --truth and --known name."""
+    names = table.names
+    roles = Roles([], _one(names, options.id, "--id"), _one(names, options.text, "--text"))
     ignored = select(names, options.ignore_columns, "--ignore-columns") if options.ignore_columns else []
     offered = select(names, options.columns, "--columns") if options.columns else range(len(names))
-    aside = {truth, roles.id, *ignored}
+    aside = {*labels, roles.id, roles.text, *ignored}
     roles.features = [column for column in offered if column not in aside]
     if not options.columns:
-        _set_aside(table, roles)
+        set_aside(table, roles)
         if math.prod(picture_size(options) or [0]) != len(roles.features):
-            _refuse_suspects(table, roles.features, labelled=truth is not None or bool(ignored))
+            _refuse_suspects(table, roles.features, labelled=bool(labels or ignored))
+    elif roles.id is None:
+        others = sorted(set(range(len(names))) - aside - set(offered))
+        roles.id = next((column for column in others if _reason(table, column, False, False) == "ids"), None)
     if not roles.features:
         raise InputError("no column of numbers is left for the features")
     return roles
 
 
-def _set_aside(table: TableFile, roles: Roles) -> None:
+def as_pictures(options: ReadOptions, shape: tuple[int, ...]) -> ReadOptions:
+    """Lists of lists that have the shape of an image are one, unless the options say otherwise."""
+    sides = [side for side in shape if side > 1]
+    fits = len(sides) in (2, 3) and min(sides[:2]) >= LEAST_SIDE
+    return (
+        replace(options, layout="x".join(map(str, sides)), order="C")
+        if fits and not options.layout
+        else options
+    )
+
+
+def set_aside(table: Columns, roles: Roles) -> None:
     """Leave out, each with a note, the columns that plainly are no features."""
-    lists = [column for column in roles.features if table.kinds[column] == "list"]
+    numeric = sum(table.kinds[column] == "number" for column in roles.features)
+    lists = [
+        column
+        for column in roles.features
+        if table.kinds[column] == "list"
+        # Text such as "[3, 4]" beside many columns of numbers is a remark, and not the sample.
+        if column not in table.printed_columns or math.prod(table.shape_of(column) or [0]) >= max(2, numeric)
+    ]
     if len(lists) > 1:
         choices = [(f"--columns {table.names[column]}", "that one") for column in lists]
         raise AmbiguousInputError("several columns hold lists", choices)
     features, left_out = list[int](), dict[str, list[str]]()
     for column in roles.features:
         reason = _reason(table, column, bool(lists), leads=not features)
+        if table.kinds[column] == "list" and column not in lists:
+            reason = "text"
         if reason == "ids" and roles.id is None:
             roles.id = column
             roles.notes.append(f"column {table.names[column] or column} gives the ids")
@@ -93,16 +124,18 @@ def _set_aside(table: TableFile, roles: Roles) -> None:
     roles.notes += [f"columns left out as {reason}: {some(names)}" for reason, names in left_out.items()]
 
 
-def _reason(table: TableFile, column: int, beside_list: bool, leads: bool) -> str | None:
+def _reason(table: Columns, column: int, beside_list: bool, leads: bool) -> str | None:
     kind, name = table.kinds[column], table.names[column].lower()
     if kind in ("list", "empty"):
         return "empty" if kind == "empty" else None
-    if column in table.index_columns or (column == 0 and not name):
+    if column in table.key_columns:
+        return "the keys of partitions"
+    if column in table.index_columns or (column == 0 and (not name or table.starts_with_keys)):
         return "ids"
     if kind == "text" or _is_whole(table.head(column)):
-        if _LABEL_NAME.fullmatch(name) and not (name == "y" and {"x", "X"} & set(table.names)):
+        if LABEL_NAME.fullmatch(name) and not (name == "y" and {"x", "X"} & set(table.names)):
             return "labels (see --truth)"
-        if _ID_NAME.fullmatch(name):
+        if ID_NAME.fullmatch(name):
             return "ids"
     if kind == "text":
         return "text"
@@ -121,7 +154,7 @@ def _is_whole(values: np.ndarray) -> bool:
     return bool(len(known) and (known == known.round()).all())
 
 
-def _refuse_suspects(table: TableFile, features: list[int], labelled: bool) -> None:
+def _refuse_suspects(table: Columns, features: list[int], labelled: bool) -> None:
     """Stop at a first or last column that looks like ids or labels, though no name says so."""
     if len(features) < 3:
         return

@@ -1,24 +1,26 @@
-"""Files of named arrays: which one holds the samples, and which their ids, labels and coordinates."""
+"""Files of named arrays: finding them by name, and reading labels and coordinates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from mwee_dask.errors import InputError
 from mwee_dask.storage.read_options import ReadOptions
-from mwee_dask.storage.readers.arrangement import AmbiguousInputError, arrange
-from mwee_dask.storage.readers.files import File, blaming, some
-from mwee_dask.storage.readers.groups import OBS_NAMES, join, zarr_members
-from mwee_dask.storage.readers.hdf5_files import hdf5_members
-from mwee_dask.storage.readers.inputs import ArrayInput, Origin, as_text
+from mwee_dask.storage.readers.decoding import Decoding
+from mwee_dask.storage.readers.files import File, blaming, join, some
+from mwee_dask.storage.readers.groups import zarr_members
+from mwee_dask.storage.readers.hdf5_files import hdf5_members, is_netcdf
 from mwee_dask.storage.readers.labels import Labels
 from mwee_dask.storage.readers.locate import KINDS, format_of
-from mwee_dask.storage.readers.matlab_files import hopkins_name, hopkins_tracks, mat_members
+from mwee_dask.storage.readers.matlab_files import mat_members
+from mwee_dask.storage.readers.names import ID_NAME, LABEL_NAME
+from mwee_dask.storage.readers.netcdf_files import netcdf_members
+from mwee_dask.storage.readers.rasters import raster_members
 from mwee_dask.storage.readers.raw_arrays import npy_members, npz_members
-from mwee_dask.storage.readers.samples import Decoding
-from mwee_dask.storage.readers.stored import InMemory, Stored, Unreadable
+from mwee_dask.storage.readers.single_cell import mtx_members
+from mwee_dask.storage.readers.stored import Stored
+from mwee_dask.storage.readers.views import Fields
 
 READERS: dict[str, Callable[[File], dict[str, Stored]]] = {
     "zarr": lambda file: zarr_members(file.location),
@@ -27,22 +29,50 @@ READERS: dict[str, Callable[[File], dict[str, Stored]]] = {
     "mat": mat_members,
     "mat73": hdf5_members,
     "hdf5": hdf5_members,
+    "netcdf": netcdf_members,
+    "raster": raster_members,
+    "mtx": mtx_members,
 }
 
 
 class Container:
-    """``members`` are the arrays by their paths. The one array of a .npy file has the path ""."""
+    """``members`` are the arrays by their paths. The one array of a .npy file or a raster has the path ""."""
 
-    def __init__(self, file: File, format: str, options: ReadOptions) -> None:
+    def __init__(
+        self, file: File, format: str, options: ReadOptions, members: dict[str, Stored] | None = None
+    ) -> None:
         self.file, self.options = file, options
         with blaming(file.location, KINDS[format]):
             self.format = format_of(file) if format == "mat" else format
-            self.members = READERS[self.format](file)
+            if format == "hdf5" and is_netcdf(file):
+                self.format = "netcdf"
+            self.members = members or READERS[self.format](file)
         self.matlab = self.format.startswith("mat")
+        #: The names of the options that give an array another role than that of the samples.
+        self.roles = [name for name in (options.truth, options.known, options.id, options.text) if name]
+        for path, member in list(self.members.items()):
+            if member.is_record:
+                self.members |= self._fields(path, member)
+
+    def _fields(self, path: str, records: Stored) -> dict[str, Stored]:
+        """Each field is a member. Those of one number each are also features, as a table's columns are."""
+        types = {name: records.dtype[name] for name in records.dtype.names or ()}
+        members: dict[str, Stored] = {join(path, name): Fields(records, name) for name in types}
+        features = [
+            name
+            for name, type in types.items()
+            if type.kind in "biuf" and name not in self.roles and join(path, name) not in self.roles
+            if type.kind == "f" or not (ID_NAME.fullmatch(name.lower()) or LABEL_NAME.fullmatch(name.lower()))
+        ]
+        if path in ("obs", "var") and "index" in types:  # AnnData before 0.7.
+            members[f"{path}/_index"] = members[f"{path}/index"]
+        elif len(features) > 1 and features != ["real", "imag"] and not any(t.shape for t in types.values()):
+            members[path] = Fields(records, features)
+        return members
 
     def contents(self) -> list[tuple[str, str]]:
         """Each member's name, and what it is."""
-        return [(name or "array", _summary(member)) for name, member in self.members.items()]
+        return [(name or "array", summary(member)) for name, member in self.members.items()]
 
     def find(self, name: str) -> str | None:
         """The member that ``name`` means: its path, with / or MATLAB's dot, or the end of only one path."""
@@ -52,138 +82,70 @@ class Container:
         ends = [path for path in self.members if path.endswith(f"/{name}")]
         return ends[0] if len(ends) == 1 else None
 
-    def _named(self, name: str, option: str) -> str:
+    def named(self, name: str, option: str) -> str:
         path = self.find(name)
         if path is None:
             held = some(filter(None, self.members), 12) or "one array, with no name"
             raise InputError(f"{option} {name} is not in it; it holds {held}")
         return path
 
-    def _values(self, path: str, gaps_are_meant: bool) -> np.ndarray:
+    def values(self, path: str, gaps_are_meant: bool) -> np.ndarray:
         member = self.members[path]
         with blaming(join(self.file.location, path) if self.format == "zarr" else self.file.location):
             if not member.is_numeric:
                 member.verify(gaps_are_meant, ())
                 return member.read_all()
-            decoding = Decoding.of(member, None)
+            decoding = Decoding.of(member.dtype, member.attrs, None)
             member.verify(gaps_are_meant, decoding.nodata)
-            return decoding(member.read_all())
+            values = decoding(stored := member.read_all())
+            # Whole numbers stay so unless one is missing.
+            return values if decoding.packing or decoding.sign or np.isnan(values).any() else stored
 
-    def labels(self, name: str | None) -> Labels:
+    def labels(self, name: str | None, option: str) -> Labels:
         if name is not None:
-            path = self._named(name, "--truth")
+            path = self.named(name, option)
         else:
-            paths = [path for path, member in self.members.items() if _long_axes(member)]
-            vectors = [path for path in paths if _long_axes(self.members[path]) == 1]
+            paths = [path for path, member in self.members.items() if long_axes(member)]
+            paths = [path for path in paths if not self._is_coordinate(path)] or paths
+            vectors = [path for path in paths if long_axes(self.members[path]) == 1]
             if len(paths) != 1 and len(vectors) != 1:
                 raise InputError(
-                    f"say which array has the labels, as --truth FILE:NAME: it holds {some(paths, 12)}"
+                    f"say which array has the labels, as {option} FILE:NAME: it holds {some(paths, 12)}"
                 )
             path = paths[0] if len(paths) == 1 else vectors[0]
-        if _long_axes(self.members[path]) > 2 and self.members[path].nbytes > 2**28:
-            raise InputError(
-                f"--truth {name} has shape {list(self.members[path].shape)}, too large for labels"
-            )
-        labels = Labels.of(self._values(path, self.options.missing_chunks == "fill"))
-        return replace(labels, dims=self.members[path].dims, column_major=self.matlab)
+        member = self.members[path]
+        if long_axes(member) > 2 and member.nbytes > 2**28:
+            raise InputError(f"{option} {name} has shape {list(member.shape)}, too large for labels")
+        labels = Labels.of(self.values(path, self.options.missing_chunks == "fill"))
+        axes = {
+            dim: length for dim, length in zip(member.dims or (), member.shape, strict=False) if length > 1
+        }
+        return replace(labels, dims=tuple(axes), column_major=self.matlab, coords=self.coords(path, axes))
 
-    def open(self, label_shape: tuple[int, ...] | None) -> ArrayInput:
-        options = self.options
-        if self.matlab and (name := hopkins_name(self.members, options.array)):
-            stored, options = (
-                hopkins_tracks(self.members[name]),
-                replace(options, layout=options.layout or "tracks"),
-            )
-        else:
-            name = self._choose() if options.array is None else self._named(options.array, "--array")
-            stored = self.members[name]
-        if isinstance(stored, Unreadable):
-            raise InputError(stored.reason)
-        arrangement = arrange(
-            stored.shape, options, dims=stored.dims, label_shape=label_shape, matlab=self.matlab
+    def _is_coordinate(self, path: str) -> bool:
+        name = path.rpartition("/")[2]
+        return any(name in (member.dims or ()) for member in self.members.values()) or name == "wavelength"
+
+    def beside(self, array: str, names: Sequence[str], shape: tuple[int, ...]) -> str | None:
+        """The nearest member with one of these names and this shape, in the array's group or above it."""
+        groups = array.split("/")[:-1]
+        paths = (join(*groups[:depth], name) for depth in range(len(groups), -1, -1) for name in names)
+        return next(
+            (path for path in paths if path in self.members and self.members[path].shape == shape), None
         )
-        origin = Origin(self.file.location, self.format, details={"array": name} if name else {})
-        if self.format == "zarr":
-            origin.folders.append(join(self.file.location, name))
-        else:
-            origin.files.append(self.file)
-        source = ArrayInput(origin, stored, arrangement, options)
-        if len(self.members) > 1 and options.array is None:
-            source.notes.insert(0, f"the samples are the array {name}")
-        source.names = self._ids(name, source)
-        if len(source.grid) > 1:
-            origin.details["grid"] = self._grid(name, source)
-        return source
 
-    def _choose(self) -> str:
-        members = self.members
-        if OBS_NAMES in members and "X" in members:
-            return "X"
-        aside = {self.find(name) for name in (self.options.truth, self.options.id) if name}
-        for member in members.values():
-            aside |= {
-                self.find(name)
-                for key in ("coordinates", "bounds")
-                for name in str(member.attrs.get(key, "")).split()
-            }
-        numeric = [path for path, member in members.items() if member.is_numeric and path not in aside]
-        paths = [path for path in numeric if _long_axes(members[path]) > 1]
-        cubes = [members[path].shape for path in paths if len(members[path].shape) == 3]
-        if len(cubes) == 1:  # Beside a cube, an array with one value for each pixel is a map of it.
-            paths = [path for path in paths if members[path].shape not in (cubes[0][:2], cubes[0][1:])]
-        paths = (
-            paths
-            or [path for path in numeric if len(members[path].shape) > 1]
-            or list(members)[: len(members) == 1]
-        )
-        if len(paths) > 1:
-            choices = [(f"--array {path}", _summary(members[path])) for path in paths[:12]]
-            raise AmbiguousInputError(f"{len(paths):,} arrays could hold the samples", choices)
-        if not paths:
-            reasons = [member.reason for member in members.values() if isinstance(member, Unreadable)]
-            raise InputError(
-                reasons[0]
-                if reasons
-                else f"holds no array of samples and features ({some(members) or 'no arrays at all'})"
-            )
-        return paths[0]
+    def coordinate(self, array: str, dim: str, length: int) -> str | None:
+        return self.beside(array, (f"{dim}/_index", dim), (length,))
 
-    def _coordinate(self, array: str, dim: str, length: int) -> str | None:
-        path = (
-            OBS_NAMES if dim == "obs" and OBS_NAMES in self.members else join(array.rpartition("/")[0], dim)
-        )
-        return path if path in self.members and self.members[path].shape == (length,) else None
-
-    def _ids(self, array: str, source: ArrayInput) -> Stored | None:
-        path = None
-        if self.options.id is not None:
-            path = self._named(self.options.id, "--id")
-        elif source.sample_dims and len(source.grid) == 1:
-            path = self._coordinate(array, source.sample_dims[0], source.n_samples)
-        if path is None:
-            return None
-        values = self._values(path, True).ravel()
-        if len(values) != source.n_samples:
-            raise InputError(f"--id {path} has {len(values):,} values for {source.n_samples:,} samples")
-        return InMemory(values)
-
-    def _grid(self, array: str, source: ArrayInput) -> dict[str, Any]:
-        unnamed = ("y", "x") if len(source.grid) == 2 else [f"dim_{axis}" for axis in range(len(source.grid))]
-        dims = list(source.sample_dims or unnamed)
-        grid: dict[str, Any] = {"dims": dims, "shape": list(source.grid), "coords": {}, "coord_attrs": {}}
-        for dim, length in zip(dims, source.grid, strict=True):
-            if path := self._coordinate(array, dim, length):
-                values, attrs = self._values(path, True), self.members[path].attrs
-                grid["coords"][dim] = (values if values.dtype.kind in "iuf" else as_text(values)).tolist()
-                kept = ("units", "calendar", "long_name", "standard_name")
-                grid["coord_attrs"][dim] = {key: str(attrs[key]) for key in kept if key in attrs}
-        return grid
+    def coords(self, array: str, axes: dict[str, int]) -> dict[str, np.ndarray]:
+        paths = {dim: self.coordinate(array, dim, length) for dim, length in axes.items()}
+        return {dim: self.values(path, True) for dim, path in paths.items() if path}
 
 
-def _long_axes(member: Stored) -> int:
+def long_axes(member: Stored) -> int:
     return sum(length > 1 for length in member.shape)
 
 
-def _summary(member: Stored) -> str:
+def summary(member: Stored) -> str:
     dims = f" ({', '.join(member.dims)})" if member.dims else ""
     return f"{member.type_name} {list(member.shape)}{dims}"

@@ -16,6 +16,7 @@ from mwee_dask.errors import InputError
 from mwee_dask.limits import MAX_TABLE_COLUMNS
 from mwee_dask.storage.read_options import ReadOptions
 from mwee_dask.storage.readers.arrangement import AmbiguousInputError
+from mwee_dask.storage.readers.printed_vectors import collapsed, is_vector
 
 MISSING = (
     "",
@@ -34,6 +35,7 @@ MISSING = (
     "None",
     "?",
 )
+LONGEST_LINE = 2**21
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _NUMBER = re.compile(r"[+-]?((\d+(\.\d*|,\d+)?|[.,]\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
 #: A number with a unit, a currency or grouped digits: wrong in a feature, but no name either.
@@ -54,9 +56,13 @@ class Dialect:
     skip: int
     #: None if there is no header.
     names: list[str] | None
-    #: The first samples, and for each column whether it holds a "number" or "text", or is "empty".
+    #: The first samples, and for each column whether it holds a "number", a "list" or "text", or is "empty".
     rows: list[list[str]]
     kinds: list[str]
+    #: Quotes enclose cells. Among word vectors they are words, or parts of words.
+    quoting: bool = True
+    #: The number of samples, where a first line gives it, as word2vec's does.
+    declared_rows: int | None = None
     notes: list[str] = field(default_factory=list)
 
 
@@ -76,6 +82,8 @@ def is_comment(cells: Sequence[str]) -> bool:
     first = cells[0]
     if not first.startswith("#") or first in MISSING:
         return False
+    if len(cells) > 8 and all(is_number(cell) and "." in cell for cell in cells[1:-1]):
+        return False  # Among word vectors, # is a word.
     return not first[1:2].strip() or not any(map(is_number, cells[1:]))
 
 
@@ -92,9 +100,13 @@ def sniff(lines: Sequence[str], options: ReadOptions) -> Dialect:
         raise InputError(f"--header is yes or no, not {options.header!r}")
     if options.decimal not in (None, "point", "comma"):
         raise InputError(f"--decimal is point or comma, not {options.decimal!r}")
-    separator = max(_SEPARATORS, key=lambda candidate: _digits_in_numbers(lines[-8:], candidate))
-    rows = _split(lines, separator)
-    body = [row for row in rows if not row.is_comment and any(map(is_number, row.cells))]
+    last = _last_lines(lines)
+    separator = max(_SEPARATORS, key=lambda candidate: _digits_in_numbers(last, candidate))
+    quoting = _uses_quotes(lines, separator)
+    rows, declared = _split(lines, separator, quoting), None
+    if _is_count_line(rows):
+        declared = int(rows.pop(0).cells[0])
+    body = [row for row in rows if not row.is_comment and any(map(_is_numeric, row.cells))]
     if not body:
         raise (InputError if len(rows) > 1 else NoRowsError)("holds no rows of numbers")
     width = Counter(len(row.cells) for row in reversed(body)).most_common(1)[0][0]
@@ -103,7 +115,9 @@ def sniff(lines: Sequence[str], options: ReadOptions) -> Dialect:
             f"has {width:,} columns, and the limit is {MAX_TABLE_COLUMNS:,}: save it as an array"
         )
     body = [row for row in body if len(row.cells) == width]
-    kinds = [_kind(column) for column in zip(*(row.cells for row in body[len(body) > 1 :]), strict=True)]
+    kinds = [
+        column_kind(column) for column in zip(*(row.cells for row in body[len(body) > 1 :]), strict=True)
+    ]
     header, start = _find_header(rows, body, kinds, options)
     samples = [row.cells for row in rows[start:] if len(row.cells) == width and not row.is_comment]
     if not samples:
@@ -112,6 +126,7 @@ def sniff(lines: Sequence[str], options: ReadOptions) -> Dialect:
     dialect = Dialect(
         separator, _decimal(numbers, separator, options), rows[start].first_line - 1, None, samples, kinds
     )
+    dialect.quoting, dialect.declared_rows = quoting, declared
     if titles := [row for row in rows[:start] if row is not header]:
         dialect.notes.append(
             f"line {titles[0].first_line} and any like it above the table are skipped as a title"
@@ -124,8 +139,38 @@ def sniff(lines: Sequence[str], options: ReadOptions) -> Dialect:
     return dialect
 
 
-def _split(lines: Sequence[str], separator: str) -> list[_Row]:
-    reader, rows, line = csv.reader(lines, delimiter=separator), [], 0
+def _is_numeric(cell: str) -> bool:
+    return is_number(cell) or is_vector(cell)
+
+
+def _last_lines(lines: Sequence[str]) -> list[str]:
+    """The last few, with a number in place of each vector. One vector may take many lines."""
+    last = "".join(lines[-8:])
+    is_broken = any(line.startswith(" ") for line in lines[-8:]) and "[" in "".join(lines)
+    return collapsed("".join(lines) if is_broken else last).splitlines()[-8:]
+
+
+def _uses_quotes(lines: Sequence[str], separator: str) -> bool:
+    """They do not if the rows have one length without, and a quote is never closed or none is seen."""
+    if separator not in " \t" or len({line.count(separator) for line in lines[1:] if line.strip()}) != 1:
+        return True
+    cells = [cell for line in lines if '"' in line for cell in line.rstrip("\r\n").split(separator)]
+    unclosed = any(cell.startswith('"') and not re.fullmatch(r'"([^"]|"")*"', cell) for cell in cells)
+    return not (unclosed or (separator == " " and not cells))
+
+
+def _is_count_line(rows: list[_Row]) -> bool:
+    """word2vec's first line: the number of words, and the length of their vectors."""
+    counts = list(filter(None, rows[0].cells)) if len(rows) > 1 else []
+    if len(counts) != 2 or not all(map(str.isdecimal, counts)):
+        return False
+    return int(counts[1]) > 1 and sum(map(is_number, rows[1].cells[1:])) == int(counts[1])
+
+
+def _split(lines: Sequence[str], separator: str, quoting: bool) -> list[_Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+    reader = csv.reader(lines, delimiter=separator, quoting=csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE)
+    rows, line = [], 0
     for cells in reader:
         cells = [cell.strip(" \t\x1a") for cell in cells]
         if any(cells):
@@ -139,10 +184,12 @@ def _digits_in_numbers(lines: Sequence[str], separator: str) -> int:
     return sum(len(cell) for cells in rows for raw in cells if is_number(cell := raw.strip().strip('"')))
 
 
-def _kind(column: Sequence[str]) -> str:
+def column_kind(column: Sequence[str]) -> str:
     filled = [cell for cell in column if cell not in MISSING]
     if not filled:
         return "number" if any(column) else "empty"
+    if not is_number(filled[0]) and 2 * sum(map(is_vector, filled[:16])) > len(filled[:16]):
+        return "list"
     numbers = sum(is_number(cell) or _DRESSED_NUMBER.fullmatch(cell) is not None for cell in filled)
     return "number" if 2 * numbers >= len(filled) else "text"
 
@@ -153,7 +200,13 @@ def _find_header(
     """The header, and the index in ``rows`` of the first sample."""
     width, numeric = len(kinds), [column for column, kind in enumerate(kinds) if kind == "number"]
 
+    lists = [column for column, kind in enumerate(kinds) if kind == "list"]
+
     def is_sample(row: _Row) -> bool:
+        if lists and len(row.cells) == width:
+            cells = [row.cells[column] for column in lists]
+            if any(map(is_vector, cells)) or not all(cell in MISSING for cell in cells):
+                return any(map(is_vector, cells))
         cells = [row.cells[column] for column in numeric] if len(row.cells) == width else row.cells
         filled = [cell for cell in cells if cell]
         enough = 2 * sum(is_number(cell) or cell in MISSING for cell in filled) > len(filled)

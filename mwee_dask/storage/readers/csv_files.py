@@ -14,14 +14,20 @@ import pyarrow.compute as pc
 from mwee_dask.errors import InputError
 from mwee_dask.limits import MAX_TABLE_COLUMNS
 from mwee_dask.storage.read_options import ReadOptions
-from mwee_dask.storage.readers.csv_dialect import MISSING, is_comment, is_number, sniff, to_number
+from mwee_dask.storage.readers import vectors
+from mwee_dask.storage.readers.csv_dialect import (
+    LONGEST_LINE,
+    MISSING,
+    is_comment,
+    is_number,
+    sniff,
+    to_number,
+)
 from mwee_dask.storage.readers.files import File, blaming, count, open_file
 from mwee_dask.storage.readers.locate import COMPRESSIONS
 from mwee_dask.storage.readers.stored import MB
 from mwee_dask.storage.readers.table_files import HEAD_ROWS, TableFile
 from mwee_dask.storage.stores import is_local
-
-_LONGEST_LINE = 2 * MB
 
 
 @contextmanager
@@ -45,13 +51,18 @@ def open_text(location: str) -> Iterator[io.TextIOWrapper]:
 
 class CsvFile(TableFile):
     def __init__(self, file: File, options: ReadOptions) -> None:
-        super().__init__(file)
+        super().__init__(file.location)
         with blaming(self.location, "a text table"):
             lines = self._first_lines()
             self.dialect = dialect = sniff(lines, options)
         self.kinds, self.notes, self.has_header = dialect.kinds, dialect.notes, dialect.names is not None
         self.keys = [str(column) for column in range(len(self.kinds))]
         self.names = dialect.names or self.keys
+        self.printed_columns = {column for column, kind in enumerate(self.kinds) if kind == "list"}
+        keys = [cells[0] for cells in dialect.rows]
+        self.starts_with_keys = dialect.declared_rows is not None or (
+            not self.has_header and self.kinds[0] == "text" and len(set(keys)) >= 0.99 * len(keys)
+        )
         # Arrow pays for each column of each block, and holds up to 32 blocks ahead.
         self.block_size = min(6 * MB, max(MB, 512 * max(map(len, lines))))
         #: Rows of nothing but separators, by their numbers among the rows that Arrow gives.
@@ -63,11 +74,11 @@ class CsvFile(TableFile):
             while (
                 len(lines) < HEAD_ROWS
                 and (size < MB or len(lines) < 32)
-                and (line := text.readline(_LONGEST_LINE))
+                and (line := text.readline(LONGEST_LINE))
             ):
                 if "\0" in line:
                     raise InputError("is neither UTF-8 text nor an array file. Save a table as CSV in UTF-8")
-                if len(line) == _LONGEST_LINE:
+                if len(line) == LONGEST_LINE:
                     raise InputError(f"has a line of over 2 MB; the limit is {MAX_TABLE_COLUMNS:,} columns")
                 lines.append(line)
                 size += len(line)
@@ -76,12 +87,18 @@ class CsvFile(TableFile):
     def head(self, column: int) -> np.ndarray:
         return np.array([to_number(cells[column]) for cells in self.dialect.rows])
 
-    def row_type(self, columns: Sequence[int]) -> tuple[int, np.dtype]:
+    def shape_of(self, column: int) -> tuple[int, ...] | None:
+        with blaming(self.location, "a text table"):
+            cells = (part[at : at + 16] for part in self.values(column) for at in range(0, len(part), 16))
+            return next(filter(None, map(vectors.first_shape, cells)), None)
+
+    def row_type(self, columns: Sequence[int]) -> np.dtype:
+        columns = [column for column in columns if column not in self.printed_columns]
         first = (cells[column] for cells in self.dialect.rows for column in columns)
         if not all(is_number(cell) or cell in MISSING for cell in itertools.islice(first, 20_000)):
             with blaming(self.location, "a text table"):
                 raise self._text_among_numbers(columns)
-        return len(columns), np.dtype(np.float64)
+        return np.dtype(np.float64)
 
     def _batches(self, columns: Sequence[int], type: pa.DataType) -> Iterator[pa.RecordBatch]:
         from pyarrow import csv
@@ -101,11 +118,14 @@ class CsvFile(TableFile):
         )
         parsing = csv.ParseOptions(
             delimiter=dialect.separator,
-            newlines_in_values="text" in self.kinds,
+            quote_char='"' if dialect.quoting else False,
+            newlines_in_values=dialect.quoting and ("text" in self.kinds or "list" in self.kinds),
             invalid_row_handler=on_ragged_row,
         )
         converting = csv.ConvertOptions(
-            column_types=dict.fromkeys(keys, type),
+            column_types={
+                self.keys[at]: pa.string() if at in self.printed_columns else type for at in columns
+            },
             include_columns=keys,
             null_values=MISSING,
             decimal_point=dialect.decimal,
@@ -140,7 +160,13 @@ class CsvFile(TableFile):
                 for column in empty:
                     if not pc.all(_is_blank(batch[str(column)]), min_count=0).as_py():
                         self.kinds[column] = "number"
-            if re.fullmatch(r"(grand )?totals?|sum|mean|average", last.strip(" :").lower()):
+            if self.dialect.declared_rows not in (None, rows):
+                raise InputError(
+                    f"its first line counts {self.dialect.declared_rows:,} rows, and it has {rows:,}: "
+                    "if it was cut short on purpose, delete that line"
+                )
+            are_words = self.starts_with_keys and self.dialect.separator == " "
+            if not are_words and re.fullmatch(r"(grand )?totals?|sum|mean|average", last.strip(" :").lower()):
                 raise InputError(f"its last row, {last!r}, is a summary and no sample: delete it")
             values = [pa.chunked_array(chunks, pa.string()) for chunks in kept]
             if gaps:
@@ -152,20 +178,42 @@ class CsvFile(TableFile):
             self.notes.append(f"left out {count(len(self.blank_rows), 'row')} with nothing but separators")
         return rows - len(self.blank_rows), values
 
-    def blocks(self, columns: Sequence[int], dtype: np.dtype) -> Iterator[np.ndarray]:
+    def _blank_among(self, start: int, rows: int) -> np.ndarray:
+        return self.blank_rows[slice(*self.blank_rows.searchsorted([start, start + rows]))] - start
+
+    def values(self, column: int) -> Iterator[pa.Array]:
         start = 0
+        with blaming(self.location, "a text table"):
+            for batch in self._batches([column], pa.string()):
+                blank = self._blank_among(start, len(batch))
+                yield batch[0].take(np.delete(np.arange(len(batch)), blank)) if len(blank) else batch[0]
+                start += len(batch)
+
+    def _with_vectors(self, batch: pa.RecordBatch, widths: Sequence[int], start: int) -> np.ndarray:
+        block = np.empty((len(batch), sum(widths)))
+        for key, cells, end, width in zip(
+            batch.schema.names, batch.columns, np.cumsum(widths), widths, strict=True
+        ):
+            if int(key) in self.printed_columns:
+                vectors.unpack(cells, block[:, end - width : end], start, self.names[int(key)])
+            else:
+                block[:, end - 1] = vectors.numbers(cells, block.dtype)
+        return block
+
+    def blocks(self, columns: Sequence[int], widths: Sequence[int], dtype: np.dtype) -> Iterator[np.ndarray]:
+        start, plain = 0, [column for column in columns if column not in self.printed_columns]
         with blaming(self.location, "a text table"):
             try:
                 for batch in self._batches(columns, pa.float64()):
-                    block = np.asarray(batch.to_tensor(null_to_nan=True, row_major=False))
-                    blank = (
-                        self.blank_rows[slice(*self.blank_rows.searchsorted([start, start + len(block)]))]
-                        - start
-                    )
+                    if len(plain) < len(columns):
+                        block = self._with_vectors(batch, widths, start)
+                    else:
+                        block = np.asarray(batch.to_tensor(null_to_nan=True, row_major=False))
+                    blank = self._blank_among(start, len(block))
                     start += len(block)
                     yield np.delete(block, blank, axis=0) if len(blank) else block
             except pa.ArrowInvalid as error:
-                raise self._text_among_numbers(columns, start) from error
+                raise self._text_among_numbers(plain, start) from error
 
     def _text_among_numbers(self, columns: Sequence[int], first_row: int = 0) -> InputError:
         """Arrow does not say where it failed, so the cells are searched from ``first_row``."""

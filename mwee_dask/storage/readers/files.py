@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib
+import io
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from types import ModuleType
 from typing import IO, Any
 
 from mwee_dask.errors import InputError
+from mwee_dask.storage import urls
 from mwee_dask.storage.stores import filesystem, is_local
 
 _VERSION_KEYS = ("size", "mtime", "ETag", "LastModified", "updated", "last_modified", "Last-Modified")
@@ -31,6 +33,15 @@ class File:
         return cls(location, info.get("size") or 0, version)
 
 
+def file_at(location: str) -> File | None:
+    fs, path = filesystem(location)
+    return File.of(location, fs.info(path)) if fs.isfile(path) else None
+
+
+def join(*names: str) -> str:
+    return "/".join(name for name in names if name)
+
+
 def files_under(folder: str) -> dict[str, File]:
     """Every file below ``folder``, by its path from there, sorted."""
     fs, root = filesystem(folder)
@@ -48,14 +59,17 @@ def files_under(folder: str) -> dict[str, File]:
 def digest(files: Iterable[File], root: str) -> str:
     """A digest of names (from ``root``), sizes and modification times."""
     lines = (f"{file.location.removeprefix(root)} {file.version}" for file in files)
-    return hashlib.sha256("\n".join(lines).encode(errors="surrogateescape")).hexdigest()
+    text = "\n".join(lines) + urls.query_digest(root)
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
 
 
 def open_file(location: str) -> IO[bytes]:
     if is_local(location):
         return open(location, "rb")  # noqa: PTH123
     fs, path = filesystem(location)
-    return fs.open(path, "rb")
+    stream = fs.open(path, "rb")
+    # fsspec's memory hands out one object, with one position, however often a file is opened.
+    return io.BytesIO(stream.getvalue()) if isinstance(stream, io.BytesIO) else stream
 
 
 def require(module: str, extra: str) -> ModuleType:
@@ -86,7 +100,8 @@ def blaming(location: str, kind: str = "") -> Iterator[None]:
         libraries = {type(link).__module__.partition(".")[0] for link in (error, error.__cause__)}
         if libraries & {"botocore", "aiohttp", "aiobotocore"} and not refused:
             raise
-        detail = str(error).strip().partition("\n")[0] or type(error).__name__
+        origin = error.__cause__ or error if "rasterio" in libraries else error  # GDAL's words are the cause.
+        detail = str(origin).strip().partition("\n")[0] or type(error).__name__
         cause = f"is truncated, damaged or not {kind}" if kind and not refused else "cannot be read"
         if isinstance(error, PermissionError) and not is_local(location):
             cause = "access is denied: check the credentials in the environment"

@@ -1,42 +1,18 @@
-"""The arrays in a tree of groups, zarr or HDF5, with AnnData's encodings undone."""
+"""The arrays in a tree of zarr groups, with AnnData's encodings undone."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import zarr
 from zarr.core.sync import collect_aiterator
 
+from mwee_dask.storage.readers.files import join
 from mwee_dask.storage.readers.raw_arrays import RawArray
-from mwee_dask.storage.readers.stored import MB, Categories, Stored, Unreadable, sparse_matrix
+from mwee_dask.storage.readers.single_cell import decode_group
+from mwee_dask.storage.readers.stored import MB, Stored, Unreadable
 from mwee_dask.storage.readers.zarr_arrays import ZarrArray
 from mwee_dask.storage.stores import METADATA_NAMES, filesystem, open_store
 
-#: The member that names AnnData's observations, whatever the file calls it.
-OBS_NAMES = "obs/_index"
 _LITTLE_ENDIAN = {"name": "bytes", "configuration": {"endian": "little"}}
-
-
-def join(*names: str) -> str:
-    return "/".join(name for name in names if name)
-
-
-def decode_group(attrs: Mapping[str, Any], members: dict[str, Stored]) -> dict[str, Stored]:
-    """The members that a group stands for. The name "" is the group itself."""
-    encoding = attrs.get("encoding-type", "")
-    encoding = encoding.decode() if isinstance(encoding, bytes) else str(encoding)
-    if encoding in ("csr_matrix", "csc_matrix"):
-        return {"": sparse_matrix(encoding, members, attrs["shape"])}
-    if encoding == "categorical":
-        return {"": Categories(members["codes"], members["categories"])}
-    if encoding == "nullable-string-array":
-        return {"": members["values"]}
-    if encoding == "dataframe" and attrs.get("_index") in members:
-        return members | {"_index": members[attrs["_index"]]}
-    if encoding == "anndata":
-        for name, member in members.items():
-            if len(member.shape) == 2 and (name == "X" or name.startswith(("layers/", "obsm/", "raw/X"))):
-                member.dims = ("obs", "feature" if name.startswith("obsm/") else "var")
-    return members
 
 
 def zarr_members(location: str) -> dict[str, Stored]:

@@ -3,19 +3,22 @@
 import math
 import uuid
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from zarr.abc.store import Store
 
 from mwee_dask.errors import InputError
+from mwee_dask.layout import Layout
 from mwee_dask.storage.read_options import ReadOptions
 from mwee_dask.storage.readers import copies
 from mwee_dask.storage.readers.arrangement import Arrangement
-from mwee_dask.storage.readers.files import File, count, digest, files_under
-from mwee_dask.storage.readers.samples import ArraySamples, Decoding
+from mwee_dask.storage.readers.decoding import Decoding
+from mwee_dask.storage.readers.features import PickedSamples, positions
+from mwee_dask.storage.readers.files import File, blaming, count, digest, files_under
+from mwee_dask.storage.readers.samples import ArraySamples
 from mwee_dask.storage.readers.stored import InMemory, Stored
 from mwee_dask.storage.source import Input, Samples, Truth
 
@@ -34,7 +37,7 @@ class Origin:
 
 
 class BaseInput(Input):
-    """Readers fill in ``names`` (the ids), ``labels`` and ``notes`` where they have them."""
+    """Readers fill in ``names`` (the ids), ``labels``, ``text`` and ``notes`` where they have them."""
 
     def __init__(
         self,
@@ -50,27 +53,73 @@ class BaseInput(Input):
         self.sample_dims = dims and tuple(dims[axis] for axis in arrangement.sample_axes)
         self.direct = None
         self.names: Stored | None = None
-        self.labels: Truth | None = None
-        self.notes = [f"entries equal to {mark:g} are missing" for mark in decoding.nodata]
-        if decoding.packing:
-            self.notes.append(
-                "stored numbers are scaled by {:g} and offset by {:g}".format(*decoding.packing)
-            )
+        #: By the option that named them: truth or known.
+        self.labels: dict[str, Truth] = {}
+        #: Yields the samples' texts, in pieces of any length.
+        self.text: Callable[[], Iterable[np.ndarray]] | None = None
+        #: The coordinates of the sample axes that have some.
+        self.coords: dict[str, np.ndarray] = {}
+        self.feature_names, self.notes = None, decoding.notes
+        self._dims = dims
+        self._picks: np.ndarray | None = None
+
+    @property
+    def description(self) -> str:  # type: ignore[override]
         samples, features = (
-            f" ({', '.join(dims[axis] for axis in axes)})" if dims else ""
-            for axes in (arrangement.sample_axes, arrangement.feature_axes)
+            f" ({', '.join(self._dims[axis] for axis in axes)})" if self._dims else ""
+            for axes in (self.arrangement.sample_axes, self.arrangement.feature_axes)
         )
-        self.description = (
+        return (
             f"{count(self.n_samples, 'sample')}{samples} of {count(self.layout.size, 'feature')}{features}, "
-            f"{self.layout}{' stored column by column' if arrangement.column_major else ''}"
+            f"{self.layout}{' stored column by column' if self.arrangement.column_major else ''}"
         )
 
     @abstractmethod
     def blocks(self) -> Iterator[np.ndarray]:
         """The samples as `Samples.read` returns them, in consecutive blocks of bounded size."""
 
+    @abstractmethod
+    def in_place(self) -> Samples | None:
+        """What tasks could read without a copy, in the present arrangement."""
+
+    def _samples(self, stored: Stored) -> Samples:
+        return self._picked(ArraySamples(stored, self.arrangement, self.decoding))
+
+    def _picked(self, samples: Samples) -> Samples:
+        width = self.arrangement.layout.size
+        return samples if self._picks is None else PickedSamples(samples, self._picks, width)
+
     def open_copy(self, store: Store) -> Samples:
-        return ArraySamples(copies.stored_copy(store), self.arrangement, self.decoding)
+        return self._samples(copies.stored_copy(store))
+
+    def align(self, names: list[str] | None, owner: str) -> None:
+        with blaming(self.origin.location or "the samples"):
+            picks = positions(names, self.feature_names, owner)
+        if picks is None:
+            return
+        extra = self.layout.size - len(picks)
+        self.notes.append(
+            f"features are matched by name to those of {owner}"
+            + f"; {extra:,} others are left out" * bool(extra)
+        )
+        if extra:
+            self.layout = Layout("flat", (len(picks),), assumed=True)
+        if wavelengths := self.origin.details.get("wavelengths"):
+            self.origin.details["wavelengths"] = [wavelengths[pick] for pick in picks]
+        self._picks, self.feature_names = np.array(picks, np.int32), names
+        self.direct = self.direct and self.in_place()
+
+    def turn_upright(self, shape_of: Callable[[np.ndarray], tuple[int, ...] | None]) -> None:
+        if not self.arrangement.by_columns or self._picks is not None:
+            return
+        shape = shape_of(next(self.blocks()))
+        # Flattening by columns puts the channels first, so interleaved ones rule it out.
+        if shape and (len(shape) == 2 or shape[0] <= 4):
+            self.layout, self.unflattened = Layout("image", shape[::-1]), True
+            self.arrangement = replace(
+                self.arrangement, layout=self.layout, column_major=True, by_columns=False
+            )
+            self.direct = self.direct and self.in_place()
 
     def stamp(self) -> str:
         if self.origin.location is None:
@@ -80,7 +129,14 @@ class BaseInput(Input):
 
     def record(self) -> dict[str, Any]:
         origin = self.origin
-        return {"location": origin.location, "format": origin.format, **origin.details}
+        record = {"location": origin.location, "format": origin.format, **origin.details}
+        if self.feature_names:
+            record["feature_names"] = self.feature_names
+        if self.arrangement.column_major or self.arrangement.by_columns:
+            record["order"] = "F"
+        elif len(self.arrangement.feature_axes) == 1 and origin.format != "images":
+            record["order"] = "C"
+        return record
 
     def ids(self, rows: int) -> Iterator[np.ndarray]:
         for start in range(0, self.n_samples, rows):
@@ -92,7 +148,13 @@ class BaseInput(Input):
             )
 
     def truth(self) -> Truth | None:
-        return self.labels
+        return self.labels.get("truth")
+
+    def known(self) -> Truth | None:
+        return self.labels.get("known")
+
+    def texts(self, rows: int) -> Iterator[np.ndarray] | None:
+        return None if self.text is None else _in_rows(map(as_text, self.text()), rows)
 
 
 class ArrayInput(BaseInput):
@@ -105,15 +167,18 @@ class ArrayInput(BaseInput):
             raise InputError(f"it holds {stored.type_name}, not numbers")
         if options.missing_chunks not in (None, "fill"):
             raise InputError(f"--missing-chunks takes only fill, not {options.missing_chunks!r}")
-        decoding = Decoding.of(stored, options.nodata)
+        decoding = Decoding.of(stored.dtype, stored.attrs, options.nodata)
         super().__init__(origin, stored.shape, arrangement, decoding, stored.dims)
         self.notes += stored.verify(options.missing_chunks == "fill", decoding.nodata)
         self.stored = stored
-        if stored.serves_rows(arrangement.sample_axes):
-            self.direct = ArraySamples(stored, arrangement, decoding)
+        origin.files += stored.files
+        self.direct = self.in_place()
+
+    def in_place(self) -> Samples | None:
+        return self._samples(self.stored) if self.stored.serves_rows(self.arrangement.sample_axes) else None
 
     def blocks(self) -> Iterator[np.ndarray]:
-        samples = ArraySamples(self.stored, self.arrangement, self.decoding)
+        samples = self._samples(self.stored)
         step = max(1, copies.TILE_BYTES // (self.layout.size * self.dtype.itemsize))
         return (samples.read(start, start + step) for start in range(0, self.n_samples, step))
 
@@ -131,12 +196,28 @@ class StreamedInput(BaseInput):
 
     def blocks(self) -> Iterator[np.ndarray]:
         for block in self.stored_blocks():
-            yield ArraySamples(InMemory(block), self.arrangement, self.decoding).read(0, len(block))
+            yield self._samples(InMemory(block)).read(0, len(block))
+
+    def in_place(self) -> Samples | None:
+        return None
 
     def copy_to(self, store: Store, advance: Callable[[int], None]) -> Samples:
-        shape = self.n_samples, self.layout.size
+        shape = self.n_samples, self.arrangement.layout.size
         copies.write_rows(self.stored_blocks(), shape, self.decoding.stored_type, store, advance)
         return self.open_copy(store)
+
+
+def _in_rows(pieces: Iterable[np.ndarray], rows: int) -> Iterator[np.ndarray]:
+    held: list[np.ndarray] = []
+    length = 0
+    for piece in pieces:
+        held.append(piece)
+        if (length := length + len(piece)) >= rows:
+            *full, rest = np.split(np.concatenate(held), range(rows, length + 1, rows))
+            yield from full
+            held, length = [rest], len(rest)
+    if length:
+        yield np.concatenate(held)
 
 
 def as_ids(values: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from dataclasses import fields
 
 import numpy as np
 
-from mwee_dask.errors import InputError
+from mwee_dask.errors import InputError, redacted
 from mwee_dask.storage.read_options import ReadOptions
 from mwee_dask.storage.readers.arrangement import AmbiguousInputError
 from mwee_dask.storage.readers.containers import READERS, Container
@@ -15,7 +15,7 @@ from mwee_dask.storage.readers.files import blaming, count, require, some
 from mwee_dask.storage.readers.inputs import BaseInput
 from mwee_dask.storage.readers.locate import KINDS, Located
 from mwee_dask.storage.readers.opening import find_input, open_located
-from mwee_dask.storage.stores import absolute
+from mwee_dask.storage.stores import absolute, is_local
 
 _MOST_LINES = 24
 
@@ -25,8 +25,10 @@ def inspect_input(location: str, options: ReadOptions) -> str:
 
     Raises `InputError` only if not even its contents can be listed.
     """
-    with blaming(absolute(location)):
-        found = find_input(absolute(location), options)
+    place = absolute(location)
+    location = location if is_local(location) else place  # A URL as it was typed may hold secrets.
+    with blaming(place):
+        found = find_input(place, options)
         files = "" if len(found.files) == 1 else f"{count(len(found.files), 'file')}, each "
         lines = [f"{location}: {files}{KINDS[found.format]}"]
         try:
@@ -76,14 +78,12 @@ def _reading(source: BaseInput) -> list[str]:
     )
     rows = [("type", f"{source.dtype}, {access}")]
     rows.append(("ids", some(next(source.ids(3))) + ", ..." if source.names else "row numbers"))
-    if truth := source.truth():
-        unlabelled = int(np.count_nonzero(truth.codes < 0))
+    if source.feature_names:
+        rows.append(("features", some(source.feature_names)))
+    for option, labels in source.labels.items():
+        unlabelled = count(int(np.count_nonzero(labels.codes < 0)), "sample")
         rows.append(
-            (
-                "truth",
-                f"{count(len(truth.names), 'label')} ({some(truth.names)}); "
-                f"{count(unlabelled, 'sample')} without one",
-            )
+            (option, f"{count(len(labels.names), 'label')} ({some(labels.names)}); {unlabelled} without one")
         )
     return [f"Read as {source.description}", *_aligned(rows + [("note", note) for note in source.notes])]
 
@@ -101,5 +101,5 @@ def _flags(options: ReadOptions) -> list[str]:
         value, flag = getattr(options, option.name), f"--{option.name.replace('_', '-')}"
         for item in value if isinstance(value, tuple | list) else [value]:
             if item is not None and item is not False:
-                flags += [flag] if item is True else [flag, str(item)]
+                flags += [flag] if item is True else [flag, redacted(str(item))]
     return flags

@@ -9,34 +9,44 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from mwee_dask.errors import InputError
-from mwee_dask.storage.readers.files import File, count, files_under, open_file, some
+from mwee_dask.storage.readers.files import File, count, file_at, files_under, open_file, some
 from mwee_dask.storage.stores import filesystem
 
 _SUFFIXES = {
     "npy": ".npy",
     "npz": ".npz",
     "mat": ".mat",
-    "hdf5": ".h5 .hdf5 .hdf .he5 .h5ad .nc .nc4",
+    "hdf5": ".h5 .hdf5 .hdf .he5 .h5ad .h5mu .loom",
+    "netcdf": ".nc .nc4 .cdf .netcdf",
+    "raster": ".hdr",
+    "mtx": ".mtx",
+    "arrow": ".arrow .arrows .feather .ipc",
     "parquet": ".parquet .parq .pq",
     "csv": ".csv .tsv .tab",
     "image": ".png .jpg .jpeg .jpe .jfif .pgm .ppm .pbm .pnm .bmp .tif .tiff .gif .webp .jp2 .avif",
 }
 _FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _SIGNATURES = {
     b"\x93NUMPY": "npy",
     b"PK\x03\x04": "npz",
     b"MATLAB 5.0 MAT": "mat",
     b"\x89HDF\r\n": "hdf5",
     b"PAR1\x15": "parquet",
+    b"ARROW1": "arrow",
+    b"%%MatrixMarket": "mtx",
+    **dict.fromkeys((b"CDF\x01", b"CDF\x02", b"CDF\x05"), "netcdf"),
+    **dict.fromkeys(TIFF_SIGNATURES, "raster"),
 }
 _REFUSED = {
     b"\x80": "is a pickle, which is never loaded. Save the array with numpy.save",
-    b"CDF\x01": "is netCDF-3. Save it as netCDF-4 or zarr",
-    b"CDF\x02": "is netCDF-3. Save it as netCDF-4 or zarr",
+    b"\x0e\x03\x13\x01": "is HDF4. Convert it to netCDF or GeoTIFF",
     b"\xd0\xcf\x11\xe0": "is a spreadsheet. Save it as CSV",
     b"version https://git-lfs": "is a Git LFS pointer. Fetch the data with git lfs pull",
 }
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_10X_LIST = re.compile(r"(barcodes|features|genes)\.tsv(\.gz)?$")
+_ENVI_DATA = ("", ".img", ".dat", ".raw", ".bin", ".bsq", ".bil", ".bip", ".envi")
 _ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
 #: How each format is called in messages.
 KINDS = {
@@ -46,7 +56,11 @@ KINDS = {
     "mat": "a MATLAB file",
     "mat73": "a MATLAB 7.3 file",
     "hdf5": "an HDF5 file",
+    "netcdf": "a netCDF file",
+    "raster": "a raster",
+    "mtx": "a Matrix Market file",
     "parquet": "a Parquet file",
+    "arrow": "an Arrow file",
     "csv": "a text table",
     "image": "an image",
 }
@@ -66,8 +80,8 @@ class Located:
         return next(iter(self.files.values()))
 
 
-def locate(location: str, exclude: Sequence[str] = (), skip: str | None = None) -> Located:
-    """``location`` is absolute. ``skip`` is a file that holds no samples, such as their labels."""
+def locate(location: str, exclude: Sequence[str] = (), skip: Sequence[str] = ()) -> Located:
+    """``location`` is absolute. The files in ``skip`` hold no samples, but such things as their labels."""
     fs, path = filesystem(location)
     if is_zarr(location):
         return Located(location, "zarr", {"": File(location, 0, "")})
@@ -82,8 +96,23 @@ def locate(location: str, exclude: Sequence[str] = (), skip: str | None = None) 
         return _select(location, _matches(location), exclude, skip, picked=True)
     if fs.isdir(path):
         return _select(location, files_under(location), exclude, skip, picked=False)
-    file = File.of(location, info)
+    file = _envi_data(File.of(location, info))
     return Located(location, format_of(file), {path.rpartition("/")[2]: file})
+
+
+def _envi_data(file: File) -> File:
+    """The data file that an ENVI header describes; any other file itself."""
+    if suffix(file.location) != ".hdr":
+        return file
+    for end in (*_ENVI_DATA, *map(str.upper, _ENVI_DATA[1:])):
+        if data := file_at(file.location[:-4] + end):
+            return data
+    raise InputError(f"is an ENVI header with no data file beside it ({', '.join(_ENVI_DATA[1:])})")
+
+
+def _has_envi_header(location: str) -> bool:
+    stems = {location, location.removesuffix(PurePosixPath(location).suffix)}
+    return any(file_at(stem + end) for stem in stems for end in (".hdr", ".HDR"))
 
 
 def is_zarr(location: str) -> bool:
@@ -107,6 +136,14 @@ def format_of(file: File) -> str:
     if start.startswith(b"MATLAB") and start[512:].startswith(b"\x89HDF"):
         return "mat73"
     named = _FORMAT_OF_SUFFIX.get(suffix(file.location), "csv")
+    if (
+        named == "csv"
+        and suffix(file.location) not in (".csv", ".tsv", ".txt")
+        and _has_envi_header(file.location)
+    ):
+        return "raster"
+    if named == "netcdf" and start.startswith(b"\x89HDF"):
+        return named
     for signature, cause in _REFUSED.items():
         if start.startswith(signature):
             raise InputError(cause)
@@ -115,10 +152,12 @@ def format_of(file: File) -> str:
 
 def _matches(pattern: str) -> dict[str, File]:
     fs, path = filesystem(pattern)
-    root = re.split(r"[*?[]", path)[0].rpartition("/")[0]
+    root = path.rpartition("/")[0]
+    while glob.has_magic(root) and not fs.isdir(root):  # A folder that exists is never a pattern.
+        root = root.rpartition("/")[0]
     folder = pattern[: len(pattern) - len(path) + len(root)]
     found: dict[str, File] = {}
-    for match, info in fs.glob(path, detail=True).items():
+    for match, info in fs.glob(glob.escape(root) + path[len(root) :], detail=True).items():
         name = match[len(root) :].strip("/")
         if info["type"] == "directory":
             found |= {f"{name}/{inner}": file for inner, file in files_under(f"{folder}/{name}").items()}
@@ -130,10 +169,10 @@ def _matches(pattern: str) -> dict[str, File]:
 
 
 def _select(
-    location: str, files: dict[str, File], exclude: Sequence[str], skip: str | None, picked: bool
+    location: str, files: dict[str, File], exclude: Sequence[str], skip: Sequence[str], picked: bool
 ) -> Located:
     """Keep the files of one format. Where a glob ``picked`` them, their names need not say which."""
-    files = {name: file for name, file in files.items() if file.location != skip and not _is_litter(name)}
+    files = {name: file for name, file in files.items() if file.location not in skip and not _is_litter(name)}
     notes = []
     for pattern in exclude:
         dropped = {name for name in files if _is_excluded(name, pattern)}
@@ -141,9 +180,22 @@ def _select(
         files = {name: file for name, file in files.items() if name not in dropped}
     files, stores = _fold_stores(files)
     formats = {name: "zarr" if name in stores else _FORMAT_OF_SUFFIX.get(suffix(name)) for name in files}
+    if "mtx" in formats.values():  # The lists of barcodes and genes belong to their matrix.
+        files = {name: file for name, file in files.items() if not _10X_LIST.search(name)}
+        formats = {name: formats[name] for name in files}
     tally = Counter(filter(None, formats.values()))
     if not tally and picked and files:
         return Located(location, format_of(next(iter(files.values()))), files, notes)
+    if (
+        not tally
+        and files
+        and not suffix(name := next(reversed(files)))
+        and format_of(files[name]) == "parquet"
+    ):
+        formats = {
+            name: None if suffix(name) else "parquet" for name in files
+        }  # As Hive and Trino name them.
+        tally = Counter(filter(None, formats.values()))
     if not tally:
         raise InputError(f"holds no images, arrays or tables{': only ' + some(files, 3) if files else ''}")
     chosen, most = tally.most_common(1)[0]
@@ -152,11 +204,34 @@ def _select(
         found = ", ".join(f"{number:,} {name}" for name, number in tally.most_common())
         raise InputError(f"holds files of several formats ({found}): choose with a glob or --exclude")
     chosen = next((name for name, _ in tally.most_common() if name != "zarr"), "zarr")
-    if others := [name for name in files if formats[name] != chosen]:
+    kept = {name: _envi_data(file) for name, file in files.items() if formats[name] == chosen}
+    used = {file.location for file in kept.values()}
+    if others := [name for name, file in files.items() if name not in kept and file.location not in used]:
         notes.append(f"left out {count(len(others), 'file')} of other kinds: {some(others, 3)}")
-    return Located(
-        location, chosen, {name: file for name, file in files.items() if formats[name] == chosen}, notes
+    if chosen in ("parquet", "arrow") and (unfinished := [name for name in kept if _is_no_shard(name)]):
+        notes.append(f"left out {count(len(unfinished), 'file')} of work in progress: {some(unfinished, 3)}")
+        kept = {name: file for name, file in kept.items() if not _is_no_shard(name)}
+    if not kept:
+        raise InputError("holds only unfinished files")
+    if chosen == "parquet":
+        _refuse_stale_parts(files)
+    return Located(location, chosen, kept, notes)
+
+
+def _is_no_shard(name: str) -> bool:
+    """Arrow's and Spark's rule for the files of a data set, and Hugging Face's caches."""
+    return (
+        any(part.startswith("_") and "=" not in part for part in name.split("/")) or "/cache-" in f"/{name}"
     )
+
+
+def _refuse_stale_parts(files: dict[str, File]) -> None:
+    """A Delta table keeps the files of its earlier versions, whose rows would be read twice."""
+    for name, file in files.items():
+        if "_delta_log/" in name and name.endswith((".json", ".parquet")):
+            with open_file(file.location) as log:
+                if name.endswith(".parquet") or b'{"remove":' in log.read():
+                    raise InputError("is a Delta table with earlier versions: export it as plain Parquet")
 
 
 def _is_litter(name: str) -> bool:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from mwee_dask.storage.readers.files import File, blaming, open_file
-from mwee_dask.storage.readers.groups import join
-from mwee_dask.storage.readers.stored import Box, InMemory, Stored, from_sparse
+from mwee_dask.storage.readers.files import File, blaming, join, open_file
+from mwee_dask.storage.readers.stored import Box, InMemory, Stored
+from mwee_dask.storage.readers.views import from_sparse
 
 #: A cell array of up to this many matrices is a list of views; a longer one has a sample in each cell.
 _MOST_VIEWS = 12

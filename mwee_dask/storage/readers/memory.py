@@ -12,8 +12,10 @@ from zarr.storage import FsspecStore, LocalStore
 from mwee_dask.errors import InputError
 from mwee_dask.storage.read_options import ReadOptions
 from mwee_dask.storage.readers.arrangement import arrange
+from mwee_dask.storage.readers.frames import as_numbers, frame_features
 from mwee_dask.storage.readers.inputs import ArrayInput, Origin
-from mwee_dask.storage.readers.stored import Box, InMemory, Stored, from_sparse
+from mwee_dask.storage.readers.stored import Box, InMemory, Stored
+from mwee_dask.storage.readers.views import from_sparse
 from mwee_dask.storage.readers.zarr_arrays import ZarrArray
 
 
@@ -33,34 +35,18 @@ class DaskArray(Stored):
         return False
 
 
-class Frame(Stored):
-    """A pandas frame, whose columns may differ in type, converted a block of rows at a time."""
-
-    in_memory = True
-
-    def __init__(self, frame: Any) -> None:
-        self.frame, self.shape = frame, frame.shape
-        types = []
-        for position, dtype in enumerate(frame.dtypes):
-            if dtype.kind not in "biufc":
-                column = frame.iloc[:, [position]].to_numpy(object, na_value=np.nan)
-                types.append(_as_numbers(column, [frame.columns[position]]).dtype)
-            elif isinstance(dtype, np.dtype):
-                types.append(dtype)
-            else:
-                types.append(np.promote_types(dtype.numpy_dtype, np.float32))
-        self.dtype = np.result_type(*set(types) or [np.float32])
-
-    def read(self, box: Box) -> np.ndarray:
-        missing = {"na_value": np.nan} if self.dtype.kind == "f" else {}
-        return self.frame.iloc[box].to_numpy(self.dtype, **missing)
-
-
 def open_memory(X: Any, options: ReadOptions) -> ArrayInput:
-    stored = _as_stored(X)
+    names, notes = None, list[str]()
+    if _is(X, "pandas", "DataFrame") or _is(X, "polars", "DataFrame"):
+        stored, options, names, notes = frame_features(X, options)
+    else:
+        stored = _as_stored(X)
     if options.sample_axis is None and options.feature_axis is None:
         options = replace(options, sample_axis="0")
-    return ArrayInput(Origin(), stored, arrange(stored.shape, options, dims=stored.dims), options)
+    source = ArrayInput(Origin(), stored, arrange(stored.shape, options, dims=stored.dims), options)
+    source.feature_names = names
+    source.notes += notes
+    return source
 
 
 def _is(value: Any, module: str, name: str) -> bool:
@@ -82,8 +68,6 @@ def _as_stored(X: Any) -> Stored:
         return DaskArray(X.to_dask_array(lengths=True))
     if _is(X, "dask.array", "Array"):
         return DaskArray(X.copy())
-    if _is(X, "pandas", "DataFrame"):
-        return Frame(X)
     if _is(X, "scipy.sparse", "sparray") or _is(X, "scipy.sparse", "spmatrix"):
         return from_sparse(X) if X.ndim == 2 else InMemory(X.toarray())
     if isinstance(X, np.ma.MaskedArray):
@@ -92,23 +76,8 @@ def _as_stored(X: Any) -> Stored:
         values = np.asarray(X)
     except ValueError as error:
         raise InputError("the samples differ in length") from error
-    return InMemory(_as_numbers(values) if values.dtype.kind in "OSUT" and values.ndim > 1 else values)
+    return InMemory(as_numbers(values) if values.dtype.kind in "OSUT" and values.ndim > 1 else values)
 
 
 def _is_plain_url(store: Any) -> bool:
     return isinstance(store, FsspecStore) and set(store.fs.storage_options) <= {"asynchronous", "anon"}
-
-
-def _as_numbers(values: np.ndarray, columns: Sequence[object] | None = None) -> np.ndarray:
-    try:
-        return values.astype(np.float64)
-    except ValueError as error:
-        for (row, column), value in np.ndenumerate(values.reshape(len(values), -1)):
-            try:
-                np.float64(value)
-            except ValueError:
-                name = column if columns is None else columns[column]
-                raise InputError(
-                    f"row {row}, column {name} holds {str(value)!r}, which is not a number"
-                ) from error
-        raise InputError("the samples differ in length") from error

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import struct
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,13 +15,12 @@ from mwee_dask.storage.readers.files import File, blaming, open_file
 from mwee_dask.storage.readers.stored import (
     MB,
     Box,
-    Reversed,
     Stored,
     Unreadable,
     box_shape,
-    sparse_matrix,
     whole,
 )
+from mwee_dask.storage.readers.views import Reversed, sparse_matrix
 from mwee_dask.storage.stores import is_local
 
 _SMALL = 16 * MB
@@ -111,14 +109,12 @@ def npz_members(file: File) -> dict[str, Stored]:
         for entry in archive.infolist():
             if not entry.filename.endswith(".npy"):
                 continue
-            place: int | str = entry.filename
-            if entry.compress_type == zipfile.ZIP_STORED:
-                # The data follows a 30-byte header that ends with the lengths of two more fields.
-                stream.seek(entry.header_offset + 26)
-                place = entry.header_offset + 30 + sum(struct.unpack("<HH", stream.read(4)))
             with archive.open(entry) as member:
+                # An opened member that is not compressed is read in place, from where the archive now stands.
+                start, stored = stream.tell(), entry.compress_type == zipfile.ZIP_STORED
+                in_place = stored and stream.read(6) == np.lib.format.MAGIC_PREFIX
                 members[entry.filename.removesuffix(".npy")] = _npy(
-                    member, file.location, entry.file_size, place
+                    member, file.location, entry.file_size, start if in_place else entry.filename
                 )
     if not members:
         raise InputError("is a zip archive with no NumPy arrays. Unpack it, or save a spreadsheet as CSV")

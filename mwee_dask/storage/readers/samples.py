@@ -2,60 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
 
 import numpy as np
 
 from mwee_dask.storage.readers.arrangement import Arrangement
+from mwee_dask.storage.readers.decoding import Decoding
 from mwee_dask.storage.readers.stored import Box, Stored, whole
 from mwee_dask.storage.source import Samples
-
-
-@dataclass(frozen=True)
-class Decoding:
-    """From stored numbers to values, by the CF conventions that xarray and netCDF follow."""
-
-    stored_type: np.dtype
-    nodata: tuple[float, ...] = ()
-    #: (scale_factor, add_offset), in the type that they decode to.
-    packing: tuple[np.floating, np.floating] | None = None
-
-    @classmethod
-    def of(cls, stored: Stored, nodata: float | None) -> Self:
-        """What ``stored`` declares, with ``nodata`` in place of its own marks if given."""
-        attrs, packing = stored.attrs, None
-        declared: list[Any] = [attrs.get(key) for key in ("_FillValue", "missing_value", "nodata", "_NoData")]
-        marks = [
-            mark
-            for value in (declared if nodata is None else [nodata])
-            for mark in np.ravel(value).tolist()
-            if isinstance(mark, int | float) and not math.isnan(mark)
-        ]
-        given = {key: np.ravel(attrs[key])[0] for key in ("scale_factor", "add_offset") if key in attrs}
-        scale, offset = given.get("scale_factor", 1), given.get("add_offset", 0)
-        if (scale, offset) != (1, 0):
-            real = np.result_type(np.float32, stored.dtype, *given.values()).type
-            packing = real(scale), real(offset)
-        return cls(stored.dtype.newbyteorder("="), tuple(dict.fromkeys(marks)), packing)
-
-    @property
-    def dtype(self) -> np.dtype:
-        if self.packing:
-            return self.packing[0].dtype
-        return np.promote_types(self.stored_type, np.float32) if self.nodata else self.stored_type
-
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
-        if not (self.nodata or self.packing):
-            return rows.astype(self.dtype, copy=False)
-        values = rows.astype(self.dtype)
-        with np.errstate(over="ignore"):
-            for mark in self.nodata:
-                values[rows == mark] = np.nan
-        if self.packing:
-            values *= self.packing[0]
-            values += self.packing[1]
-        return values
 
 
 class ArraySamples(Samples):

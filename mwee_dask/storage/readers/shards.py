@@ -3,14 +3,17 @@
 import bisect
 import itertools
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from mwee_dask.errors import InputError
 from mwee_dask.storage.readers.arrangement import Arrangement
+from mwee_dask.storage.readers.decoding import Decoding
+from mwee_dask.storage.readers.features import positions
+from mwee_dask.storage.readers.files import blaming
 from mwee_dask.storage.readers.inputs import ArrayInput, Origin, StreamedInput, as_ids
 from mwee_dask.storage.readers.locate import Located
-from mwee_dask.storage.readers.samples import Decoding
 from mwee_dask.storage.readers.stored import InMemory
 from mwee_dask.storage.source import Samples
 
@@ -37,8 +40,11 @@ class JoinedSamples(Samples):
 
 class ShardedInput(StreamedInput):
     def __init__(self, found: Located, parts: Sequence[ArrayInput]) -> None:
-        layout = parts[0].layout
+        first, layout = parts[0], parts[0].layout
         for part in parts:
+            with blaming(str(first.origin.location)):  # No shard's features are left out unasked.
+                positions(part.feature_names, first.feature_names, str(part.origin.location))
+            part.align(first.feature_names, str(first.origin.location))
             if part.layout != layout:
                 raise InputError(
                     f"the shards differ: {parts[0].origin.location} has {parts[0].description}, "
@@ -49,21 +55,38 @@ class ShardedInput(StreamedInput):
             found.format,
             [file for part in parts for file in part.origin.files],
             [folder for part in parts for folder in part.origin.folders],
-            {"files": list(found.files)},
+            {"files": list(found.files)}
+            | {key: value for key, value in first.origin.details.items() if key != "grid"},
         )
         lengths = [part.n_samples for part in parts]
         dtype = np.result_type(*{part.dtype for part in parts})
         super().__init__(
-            origin, (sum(lengths), layout.size), Arrangement((0,), (1,), layout), Decoding(dtype)
+            origin,
+            (sum(lengths), layout.size),
+            Arrangement((0,), (1,), layout, by_columns=first.arrangement.by_columns),
+            Decoding(dtype),
         )
         self.parts, self.lengths = parts, lengths
         self.notes = list(dict.fromkeys(note for part in parts for note in part.notes))
-        direct = [part.direct for part in parts if part.direct]
-        if len(direct) == len(parts) <= _MOST_DIRECT:
-            self.direct = JoinedSamples(direct, lengths, dtype)
+        self.feature_names, self.direct = first.feature_names, self.in_place()
+        if first.text:
+            self.text = lambda: (piece for part in parts for piece in part.texts(2**16) or ())
         names = [as_ids(part.names.read_all()) for part in parts if part.names]
         if len(names) == len(parts) and len({values.dtype for values in names}) == 1:
             self.names = InMemory(np.concatenate(names))
+
+    def in_place(self) -> Samples | None:
+        direct = [part.direct for part in self.parts if part.direct]
+        if self.unflattened or not len(direct) == len(self.parts) <= _MOST_DIRECT:
+            return None
+        return self._picked(JoinedSamples(direct, self.lengths, self.dtype))
+
+    def record(self) -> dict[str, Any]:
+        record = super().record()
+        if not self.unflattened:
+            record.pop("order", None)
+            record |= {key: value for key, value in self.parts[0].record().items() if key == "order"}
+        return record
 
     def stored_blocks(self) -> Iterator[np.ndarray]:
         return (block for part in self.parts for block in part.blocks())

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from mwee_dask.errors import InputError
+from mwee_dask.storage.readers.files import File
 
 MB = 2**20
 Box = tuple[slice, ...]
@@ -25,6 +26,10 @@ class Stored(ABC):
     dims: tuple[str, ...] | None = None
     attrs: Mapping[str, Any] = MappingProxyType({})
     in_memory = False
+    #: Other files on which its entries depend. `verify` may find more.
+    files: Sequence[File] = ()
+    #: Equal for the names that a file's links give to one array.
+    identity: object = None
 
     @abstractmethod
     def read(self, box: Box) -> np.ndarray:
@@ -36,6 +41,10 @@ class Stored(ABC):
     @property
     def is_numeric(self) -> bool:
         return self.dtype.kind in "biufc"
+
+    @property
+    def is_record(self) -> bool:
+        return not self.is_numeric and self.dtype.names is not None
 
     @property
     def type_name(self) -> str:
@@ -66,17 +75,32 @@ class Stored(ABC):
 
     def serves_rows(self, sample_axes: Sequence[int]) -> bool:
         """Whether ranges of a few thousand samples are read about as fast as from a copy."""
-        if self.chunks is None:
-            return True
-        rows = self.chunk_rows(sample_axes)
-        row_bytes = self.nbytes / math.prod(self.shape[axis] for axis in sample_axes)
-        tall = rows > 4096 and rows * row_bytes > 32 * MB
         tiny = self.chunk_bytes < 32_768 and self.nbytes > 256 * self.chunk_bytes
-        return not (tall or tiny or self.chunk_bytes > 64 * MB)
+        return self.chunks is None or not (tiny or self.has_tall_chunks(sample_axes))
+
+    def has_tall_chunks(self, sample_axes: Sequence[int]) -> bool:
+        """Whether a few samples can only be had by decoding a great many."""
+        rows = self.chunk_rows(sample_axes)
+        row_bytes = self.nbytes / max(1, math.prod(self.shape[axis] for axis in sample_axes))
+        return (rows > 4096 and rows * row_bytes > 32 * MB) or self.chunk_bytes > 64 * MB
 
     def verify(self, gaps_are_meant: bool, nodata: Sequence[float]) -> list[str]:
         """Refuse an array that is not all there. Returns notes for the user."""
         return []
+
+
+def is_missing(fill: Any, nodata: Sequence[float]) -> bool:
+    return np.asarray(fill).dtype.kind in "fiu" and bool(np.isnan(fill) or fill in nodata)
+
+
+def judge_gaps(gaps: str, fill: Any, are_meant: bool, nodata: Sequence[float]) -> list[str]:
+    """What is not stored may be meant or lost. ``gaps`` says what it is, and is empty if all is there."""
+    if gaps and not (are_meant or is_missing(fill, nodata)):
+        raise InputError(
+            f"{gaps}. If they are meant to hold only the fill value, {fill}, add --missing-chunks fill"
+        )
+    meaning = "missing entries" if is_missing(fill, nodata) else f"the fill value, {fill}"
+    return [f"{gaps}, and read as {meaning}"] if gaps else []
 
 
 class InMemory(Stored):
@@ -101,101 +125,6 @@ class Unreadable(Stored):
 
     def read(self, box: Box) -> np.ndarray:
         raise InputError(self.reason)
-
-
-class Categories(Stored):
-    """Values stored as indices into a list of them; -1 is no value."""
-
-    def __init__(self, codes: Stored, categories: Stored) -> None:
-        self.codes, self.categories = codes, categories
-        self.shape, self.dtype = codes.shape, np.dtype(object)
-
-    def read(self, box: Box) -> np.ndarray:
-        return np.array([*self.categories.read_all().tolist(), None], object)[self.codes.read(box)]
-
-    def verify(self, gaps_are_meant: bool, nodata: Sequence[float]) -> list[str]:
-        return self.codes.verify(gaps_are_meant, ()) + self.categories.verify(True, ())
-
-
-class Reversed(Stored):
-    """An array with its axes in the opposite order, as column-major files need."""
-
-    def __init__(self, base: Stored) -> None:
-        self.base = base
-        self.shape, self.dtype = base.shape[::-1], base.dtype
-        self.chunks = base.chunks and base.chunks[::-1]
-        self.in_memory = base.in_memory
-
-    def read(self, box: Box) -> np.ndarray:
-        return self.base.read(box[::-1]).T
-
-    @property
-    def decode_bytes(self) -> int:
-        return self.base.decode_bytes
-
-    def serves_rows(self, sample_axes: Sequence[int]) -> bool:
-        return self.base.serves_rows([len(self.shape) - 1 - axis for axis in sample_axes])
-
-    def verify(self, gaps_are_meant: bool, nodata: Sequence[float]) -> list[str]:
-        return self.base.verify(gaps_are_meant, nodata)
-
-
-class SparseRows(Stored):
-    """A CSR matrix, made dense a box at a time. A CSC matrix is the `Reversed` of one."""
-
-    def __init__(self, data: Stored, indices: Stored, indptr: Stored, shape: Sequence[int]) -> None:
-        self.parts = data, indices, indptr
-        self.shape, self.dtype = tuple(map(int, shape)), data.dtype
-        self.chunks = (1, self.shape[1])
-        self.in_memory = data.in_memory
-        if indptr.shape != (self.shape[0] + 1,) or data.shape != indices.shape:
-            raise ValueError("the parts of a sparse matrix do not fit its shape")
-
-    def read(self, box: Box) -> np.ndarray:
-        from scipy.sparse import csr_array
-
-        data, indices, indptr = self.parts
-        starts = indptr.read((slice(box[0].start, box[0].stop + 1),)).astype(np.int64)
-        entries = (slice(int(starts[0]), int(starts[-1])),)
-        values = data.read(entries).astype(
-            np.promote_types(self.dtype, np.float32)
-            if self.dtype.kind == "f"
-            else self.dtype.newbyteorder("=")
-        )
-        rows = csr_array(
-            (values, indices.read(entries).astype(np.int64), starts - starts[0]),
-            shape=(len(starts) - 1, self.shape[1]),
-        )
-        rows.check_format()  # SciPy trusts the indices, and a damaged one would write out of bounds.
-        return rows[:, box[1]].toarray().astype(self.dtype, copy=False)
-
-    @property
-    def decode_bytes(self) -> int:
-        return max(part.decode_bytes for part in self.parts)
-
-    def serves_rows(self, sample_axes: Sequence[int]) -> bool:
-        return list(sample_axes) == [0] and all(part.serves_rows([0]) for part in self.parts)
-
-    def verify(self, gaps_are_meant: bool, nodata: Sequence[float]) -> list[str]:
-        data, indices, indptr = self.parts
-        return (
-            data.verify(gaps_are_meant, nodata)
-            + indices.verify(gaps_are_meant, ())
-            + indptr.verify(gaps_are_meant, ())
-        )
-
-
-def sparse_matrix(kind: str, parts: Mapping[str, Stored], shape: Sequence[int]) -> Stored:
-    """``kind`` starts with csr or csc."""
-    arrays = parts["data"], parts["indices"], parts["indptr"]
-    return (
-        SparseRows(*arrays, shape) if kind.startswith("csr") else Reversed(SparseRows(*arrays, shape[::-1]))
-    )
-
-
-def from_sparse(matrix: Any) -> Stored:
-    rows = matrix.tocsr()
-    return SparseRows(InMemory(rows.data), InMemory(rows.indices), InMemory(rows.indptr), rows.shape)
 
 
 def whole(shape: Sequence[int]) -> Box:

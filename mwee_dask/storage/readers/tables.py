@@ -1,7 +1,7 @@
-"""A table of one or many files as an input, and a table as a file of labels."""
+"""A table of one or many files as an input."""
 
-import csv
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,39 +11,52 @@ import pyarrow.compute as pc
 from mwee_dask.errors import InputError
 from mwee_dask.storage.read_options import ReadOptions
 from mwee_dask.storage.readers.arrangement import arrange
-from mwee_dask.storage.readers.columns import assign, find_column, select
+from mwee_dask.storage.readers.arrow_files import arrow_tables
+from mwee_dask.storage.readers.columns import as_pictures, assign, find_column
 from mwee_dask.storage.readers.csv_dialect import NoRowsError
-from mwee_dask.storage.readers.csv_files import CsvFile, open_text
-from mwee_dask.storage.readers.files import File, blaming, count, some
-from mwee_dask.storage.readers.inputs import Origin, StreamedInput, as_text
-from mwee_dask.storage.readers.labels import Labels
+from mwee_dask.storage.readers.csv_files import CsvFile
+from mwee_dask.storage.readers.decoding import Decoding
+from mwee_dask.storage.readers.files import File, count, some
+from mwee_dask.storage.readers.inputs import Origin, StreamedInput
+from mwee_dask.storage.readers.label_tables import joined, labels_of
 from mwee_dask.storage.readers.locate import Located
-from mwee_dask.storage.readers.parquet_files import ParquetFile
-from mwee_dask.storage.readers.samples import Decoding
-from mwee_dask.storage.readers.stored import Box, InMemory, Stored
+from mwee_dask.storage.readers.stored import Box, Stored
 from mwee_dask.storage.readers.table_files import TableFile
+
+#: What pandas calls an index that has no name. It stores that of one shard and not another's.
+_NO_NAME = "__index_level_0__"
 
 
 class Table:
-    """Files with the same columns."""
+    """Files with the same columns, in any order. Columns go by their positions in the first."""
 
     def __init__(self, found: Located, options: ReadOptions) -> None:
         self.found, self.options = found, options
-        self.files: dict[str, TableFile] = {}
-        self.notes: list[str] = []
-        for name, file in found.files.items():
-            if (table := _open_file(file, found.format, options)) is None:
-                self.notes.append(f"{name} has no rows")
-            else:
-                self.files[name] = table
+        opened: dict[str, TableFile | None]
+        if found.format == "csv":
+            opened = {name: _text_table(file, options) for name, file in found.files.items()}
+        else:
+            opened = {name: table if table.rows else None for name, table in arrow_tables(found).items()}
+        self.files = {name: table for name, table in opened.items() if table}
+        self.notes = [f"{name} has no rows" for name, table in opened.items() if not table]
         if not self.files:
             raise InputError("holds no rows of numbers")
         self.first = first = next(iter(self.files.values()))
         for table in self.files.values():
-            if table.names != first.names:
-                odd = sorted(set(table.names) ^ set(first.names))
-                difference = f"only one has {some(odd)}" if odd else "they are in another order"
+            odd = sorted((set(table.names) ^ set(first.names)) - {_NO_NAME})
+            repeats = table.names != first.names and any(
+                len(set(f.names)) < len(f.names) for f in (table, first)
+            )
+            if odd or repeats:
+                difference = f"only one has {some(odd)}" if odd else "their names repeat"
                 raise InputError(f"the columns of {table.location} and {first.location} differ: {difference}")
+
+    def places(self, file: TableFile, columns: Sequence[int]) -> list[int]:
+        """Where ``file`` has these columns."""
+        if file.names == self.first.names:
+            return list(columns)
+        place = {name: column for column, name in enumerate(file.names)}
+        return [place[self.first.names[column]] for column in columns]
 
     def contents(self) -> list[tuple[str, str]]:
         return [
@@ -54,10 +67,7 @@ class Table:
         return find_column(self.first.names, name)
 
 
-def _open_file(file: File, format: str, options: ReadOptions) -> TableFile | None:
-    if format == "parquet":
-        table = ParquetFile(file)
-        return table if table.metadata.num_rows else None
+def _text_table(file: File, options: ReadOptions) -> TableFile | None:
     try:
         return CsvFile(file, options)
     except NoRowsError:
@@ -68,8 +78,14 @@ class _Ids(Stored):
     """Ids in Arrow's compact form. Text becomes integers if nothing is lost: 7, but not 007."""
 
     def __init__(self, values: pa.ChunkedArray) -> None:
+        if values.type == pa.string_view():
+            values = values.cast(pa.large_string())
         is_text = values.type in (pa.string(), pa.large_string())
-        if is_text and pc.all(pc.match_substring_regex(values, r"^(0|-?[1-9][0-9]{0,17})$")).as_py():
+        if (
+            is_text
+            and not values.null_count
+            and pc.all(pc.match_substring_regex(values, r"^(0|-?[1-9][0-9]{0,17})$")).as_py()
+        ):
             values = values.cast(pa.int64())
         elif values.null_count or not (is_text or pa.types.is_integer(values.type)):
             values = values.cast(pa.string())
@@ -80,39 +96,37 @@ class _Ids(Stored):
 
 
 class TableInput(StreamedInput):
-    """``lengths`` counts each file's samples, and ``own_labels`` is the ``truth`` column."""
+    """``lengths`` counts each file's samples. ``own_labels`` has the ``labels`` columns, by option."""
 
-    def __init__(self, table: Table, truth: int | None) -> None:
-        options, first, self.files = table.options, table.first, list(table.files.values())
-        roles = assign(first, options, truth)
+    def __init__(self, table: Table, labels: dict[str, int]) -> None:
+        options, first, self.table, files = table.options, table.first, table, list(table.files.values())
+        roles = assign(first, options, labels.values())
         first.row_type(roles.features)  # Fails on what the first rows show, before the whole file is read.
-        kept = [column for column in (roles.id, truth) if column is not None]
-        scans = [file.scan(kept) for file in self.files]
+        if roles.id is not None and any(first.names[roles.id] not in file.names for file in files):
+            roles.id = None
+        kept = list(dict.fromkeys(column for column in (roles.id, *labels.values()) if column is not None))
+        scans = [file.scan(table.places(file, kept)) for file in files]
         # A column that was empty in the first rows may have turned out to have numbers further down.
-        if filled := [
-            c
-            for c, kind in enumerate(first.kinds)
-            if kind == "empty" and any(f.kinds[c] != kind for f in self.files)
-        ]:
-            first.kinds[:] = [
-                "number" if column in filled else kind for column, kind in enumerate(first.kinds)
-            ]
-        roles = replace(assign(first, options, truth), id=roles.id)
-        self.columns, self.lengths = (
-            roles.features,
-            {name: rows for name, (rows, _) in zip(table.files, scans, strict=True)},
-        )
-        widths, types = zip(*(file.row_type(self.columns) for file in self.files), strict=True)
-        if len(set(widths)) > 1:
-            raise InputError(f"the shards' lists differ in length: {some(sorted(set(widths)))}")
-        shape = sum(self.lengths.values()), widths[0]
+        for column in [column for column, kind in enumerate(first.kinds) if kind == "empty"]:
+            if any(file.kinds[table.places(file, [column])[0]] == "number" for file in files):
+                first.kinds[column] = "number"
+        roles = replace(assign(first, options, labels.values()), id=roles.id)
+        self.columns = roles.features
+        self.lengths = {name: rows for name, (rows, _) in zip(table.files, scans, strict=True)}
+        shapes = [self._shape_of(column) for column in self.columns]
+        self.widths = [math.prod(shape) for shape in shapes]
+        shape = sum(self.lengths.values()), sum(self.widths)
         names = [first.names[column] for column in self.columns]
         details = {"files": list(table.files), "columns": names, "has_header": first.has_header}
+        details["n_columns"] = len(first.names)
         origin = Origin(
             table.found.location, table.found.format, list(table.found.files.values()), details=details
         )
-        decoding = Decoding.of(InMemory(np.empty(0, np.result_type(*set(types)))), options.nodata)
-        super().__init__(origin, shape, arrange(shape, replace(options, sample_axis="0")), decoding)
+        dtype = np.result_type(*{file.row_type(table.places(file, self.columns)) for file in files})
+        options = replace(as_pictures(options, shapes[0]) if len(shapes) == 1 else options, sample_axis="0")
+        super().__init__(origin, shape, arrange(shape, options), Decoding.of(dtype, {}, options.nodata))
+        if first.has_header and not any(shapes):
+            self.feature_names = names
         span = (
             f"column {names[0]}"
             if len(names) == 1
@@ -128,64 +142,35 @@ class TableInput(StreamedInput):
             for name, file in table.files.items()
             for note in file.notes
         ][:10]
-        whole = {column: _joined([values[at] for _, values in scans]) for at, column in enumerate(kept)}
-        self.names = None if roles.id is None else _Ids(whole[roles.id])
-        self.own_labels = None if truth is None else _labels(whole[truth])
+        whole = {column: joined([values[at] for _, values in scans]) for at, column in enumerate(kept)}
+        self.names = _index_ranges(files) if roles.id is None else _Ids(whole[roles.id])
+        self.own_labels = {option: labels_of(whole[column]) for option, column in labels.items()}
+        if (text := roles.text) is not None:
+            self.text = lambda: (
+                piece.cast(pa.large_string()).to_numpy(zero_copy_only=False)
+                for file in files
+                for piece in file.values(*table.places(file, [text]))
+            )
+
+    def _shape_of(self, column: int) -> tuple[int, ...]:
+        table = self.table
+        if table.first.kinds[column] != "list":
+            return ()
+        found = (file.shape_of(*table.places(file, [column])) for file in table.files.values())
+        if (shape := next(filter(None, found), None)) is None:
+            raise InputError(f"column {table.first.names[column]} has only empty lists")
+        return shape
 
     def stored_blocks(self) -> Iterator[np.ndarray]:
-        return (
-            block for file in self.files for block in file.blocks(self.columns, self.decoding.stored_type)
-        )
+        for file in self.table.files.values():
+            yield from file.blocks(
+                self.table.places(file, self.columns), self.widths, self.decoding.stored_type
+            )
 
 
-def _joined(parts: list[pa.ChunkedArray]) -> pa.ChunkedArray:
-    if len({part.type for part in parts}) > 1:
-        parts = [part.cast(pa.string()) for part in parts]
-    return pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)
-
-
-def _labels(values: pa.ChunkedArray) -> Labels:
-    values = values.cast(pa.string()).fill_null("")
-    names = values.unique()
-    return Labels.of_codes(pc.index_in(values, names).to_numpy(), names.to_pylist())
-
-
-def labels_from_table(found: Located, name: str | None, n_samples: int) -> Labels:
-    """A column of a small table. A text file has a header if it has a row too many, or if NAME is in it."""
-    with blaming(found.location, "a table"):
-        if found.format == "parquet":
-            file = ParquetFile(found.first)
-            names, columns = file.names, file.scan(range(len(file.names))[:4])[1]
-            chosen = _label_column(names, name)
-            labels = _labels(file.scan([chosen])[1][0])
-            keys = [
-                as_text(values.to_numpy())
-                for column, values in enumerate(columns)
-                if column != chosen and file.kinds[column] != "list"
-            ]
-            return replace(labels, keys=keys)
-        with open_text(found.location) as text:
-            first = text.readline()
-        separator = max(",;\t", key=first.count)
-        with open_text(found.location) as text:
-            rows = [row for row in csv.reader(text, delimiter=separator) if row]
-        if len(rows) == 1 and name is None:
-            return Labels.of(np.array(rows[0] if len(rows[0]) > 1 else rows[0][0].split()))
-        if len({len(row) for row in rows}) != 1:
-            raise InputError("its rows differ in length")
-        has_header = len(rows) == n_samples + 1 or (name in rows[0] and not str(name).isdigit())
-        names = rows.pop(0) if has_header else [str(column) for column in range(len(rows[0]))]
-        chosen, cells = _label_column(names, name), np.array(rows, object).reshape(-1, len(names))
-        keys = [cells[:, column] for column in range(len(names))[:4] if column != chosen]
-        return replace(Labels.of(cells[:, chosen]), keys=keys)
-
-
-def _label_column(names: list[str], name: str | None) -> int:
-    if name is not None:
-        return select(names, name, "--truth")[0]
-    named = [column for column, text in enumerate(names) if text and not text.startswith("__index")]
-    if len(named) != 1:
-        raise InputError(
-            f"say which column has the labels, as --truth FILE:NAME: there are {some(names, 12)}"
-        )
-    return named[0]
+def _index_ranges(files: list[TableFile]) -> Stored | None:
+    """The frames' indexes, unless they only count each file's rows from 0."""
+    ranges = [file.index_range for file in files if file.index_range]
+    if len(ranges) < len(files) or all(values == range(len(values)) for values in ranges):
+        return None
+    return _Ids(pa.chunked_array([np.arange(values.start, values.stop, values.step) for values in ranges]))

@@ -15,7 +15,18 @@ from zarr.core.sync import collect_aiterator, sync
 
 from mwee_dask.errors import InputError
 from mwee_dask.storage.readers.files import blaming, count, some
-from mwee_dask.storage.readers.stored import MB, Box, Stored, box_shape, grow, tiles, whole, within
+from mwee_dask.storage.readers.stored import (
+    MB,
+    Box,
+    Stored,
+    box_shape,
+    grow,
+    is_missing,
+    judge_gaps,
+    tiles,
+    whole,
+    within,
+)
 from mwee_dask.storage.stores import MissingChunkError, strict
 
 #: Zarr decodes this many chunks at a time. Large ones are asked for singly, to bound the memory.
@@ -75,17 +86,12 @@ class ZarrArray(Stored):
 
     def verify(self, gaps_are_meant: bool, nodata: Sequence[float]) -> list[str]:
         fill = self.array.fill_value
-        marks_missing = self.dtype.kind in "fiu" and fill is not None and (np.isnan(fill) or fill in nodata)
         gaps = self._gaps() if self.store.supports_listing else []
-        if gaps and not (gaps_are_meant or marks_missing):
-            raise InputError(
-                f"{count(len(gaps), 'chunk')} missing ({some(gaps, 3)}). "
-                f"If they are meant to hold only the fill value, {fill}, add --missing-chunks fill"
-            )
-        self.gaps_are_meant = gaps_are_meant or bool(marks_missing)
+        words = f"{count(len(gaps), 'chunk')} missing ({some(gaps, 3)})" if gaps else ""
+        notes = judge_gaps(words, fill, gaps_are_meant, nodata)
+        self.gaps_are_meant = gaps_are_meant or is_missing(fill, nodata)
         del self.array
-        meaning = "missing entries" if marks_missing else f"the fill value, {fill}"
-        return [f"{count(len(gaps), 'chunk')} not stored, and read as {meaning}"] if gaps else []
+        return notes
 
     def _gaps(self) -> list[str]:
         array, prefix = self.array, f"{self.path}/" if self.path else ""

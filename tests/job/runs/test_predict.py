@@ -1,10 +1,13 @@
 """``mwee-dask predict``."""
 
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.io
 
 import mwee_dask
 from mwee_dask.maths.scores import scores
+from tests.storage.readers.writers import cells, genes, save_raster
 
 
 def predict(job, samples, *more, run=None, out="new"):
@@ -75,10 +78,62 @@ def test_new_samples_are_read_as_the_runs_were(job):
         assert np.array_equal(job.labels(job.folder / name), job.labels())
 
 
-def test_columns_in_another_order_are_refused(job):
-    names = [f"band{column}" for column in range(24)]
-    for name, step in (("a.csv", 1), ("b.csv", -1)):
-        header = ",".join(names[::step])
-        np.savetxt(job.folder / name, job.samples[:, ::step], delimiter=",", header=header, comments="")
-    job.submit(input=job.folder / "a.csv")
-    assert "in another order" in predict(job, job.folder / "b.csv").refusal()
+def assert_same_labels(job, path):
+    ended = predict(job, path, "--force")
+    assert ended.status == 0, ended.err
+    assert np.array_equal(job.labels(job.folder / "new"), job.labels())
+
+
+def test_order_and_nodata_carry_over_to_other_formats(job):
+    samples = job.samples.copy()
+    samples[::2, 5] = -999
+    np.save(job.folder / "data.npy", samples)
+    job.submit("--layout", "6x4", "--order", "F", "--nodata", -999, input=job.folder / "data.npy")
+    pd.DataFrame(samples).to_parquet(job.folder / "data.parquet")
+    for path in (job.store(samples), job.folder / "data.parquet"):
+        assert_same_labels(job, path)
+        assert mwee_dask.load(job.folder / "new").attrs["missing_entries"] == 120
+
+
+def test_a_matlab_runs_axes_and_order_carry_over(job):
+    scipy.io.savemat(job.folder / "a.mat", {"fea": job.samples.T, "gnd": job.classes})
+    scipy.io.savemat(job.folder / "b.mat", {"fea": job.samples.T})
+    job.submit("--layout", "6x4", input=job.folder / "a.mat")
+    assert_same_labels(job, job.folder / "b.mat")
+    assert_same_labels(job, job.input)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("first", ["a.csv", "a.h5ad"])
+def test_named_features_are_aligned_by_name(job, first):
+    frame = pd.DataFrame(job.samples, columns=genes(job.samples))
+    frame.to_csv(job.folder / "a.csv")
+    cells(job.samples).write_h5ad(job.folder / "a.h5ad")
+    job.submit(input=job.folder / first)
+    frame.iloc[:, ::-1].assign(other=job.classes).to_csv(job.folder / "b.csv")
+    cells(np.hstack([job.samples, job.samples]))[:, ::-1].copy().write_h5ad(job.folder / "b.h5ad")
+    for name in ("b.csv", "b.h5ad"):
+        assert_same_labels(job, job.folder / name)
+    frame.rename(columns={"g3": "z"}).to_csv(job.folder / "c.csv")
+    cells(job.samples)[:, :-1].copy().write_h5ad(job.folder / "c.h5ad")
+    assert "lacks 1 feature of the run: g3" in predict(job, job.folder / "c.csv", out="c").refusal()
+    assert "lacks 1 feature of the run: g23" in predict(job, job.folder / "c.h5ad", out="c").refusal()
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_runs_layer_is_read(job):
+    cells(job.samples[::-1], layers={"counts": job.samples}).write_h5ad(job.folder / "a.h5ad")
+    cells(job.samples[::-1]).write_h5ad(job.folder / "b.h5ad")
+    job.submit("--array", "counts", input=job.folder / "a.h5ad")
+    assert_same_labels(job, job.folder / "a.h5ad")
+    assert "layers/counts is not in it" in predict(job, job.folder / "b.h5ad", out="b").refusal()
+
+
+def test_bands_that_the_run_left_out_as_bad(job):
+    cube = job.samples.reshape(20, 12, 24)
+    save_raster(job.folder / "a.img", cube, "ENVI")
+    save_raster(job.folder / "b.tif", cube)
+    with (job.folder / "a.hdr").open("a") as header:
+        header.write(f"bbl = {{{'0, 1, 1, ' * 7}1, 1, 1}}\n")
+    job.submit(input=job.folder / "a.hdr")
+    assert_same_labels(job, job.folder / "b.tif")

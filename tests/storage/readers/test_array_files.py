@@ -89,8 +89,11 @@ def test_nothing_is_unpickled(tmp_path):
 def test_matlab_axes(tmp_path, save):
     path, by_columns = tmp_path / "a.mat", X.transpose(0, 2, 1).reshape(12, -1)
     for stored in (by_columns, by_columns.T, X.transpose(1, 2, 0)):
-        save(path, fea=stored, gnd=LABELS.astype(float))
+        save(path, fea=stored, wavelengths=np.arange(30.0), mask=np.arange(30.0) % 2)
         assert "--sample-axis 0" in refusal(path)
+        save(path, fea=stored, gnd=LABELS.astype(float))
+        assert opened(path).n_samples == 12
+        assert "since gnd has a label for each of its 12 entries" in " ".join(opened(path).notes)
         assert_reads(path, X, layout="6x5")
         assert labels_of(opened(path, truth="gnd")) == NAMES
     save(path, fea=FLAT)

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.storage.readers.reading import assert_reads, ids_of, labels_of, numbers, refusal
+from tests.storage.readers.reading import assert_reads, ids_of, labels_of, numbers, opened, refusal, rows_of
+from tests.storage.readers.writers import save_raster
 
 GREY, COLOUR = numbers(4, 6, 8, dtype="u1"), numbers(4, 6, 8, 3, dtype="u1")
 
@@ -81,3 +82,45 @@ def test_bad_file_is_named(tmp_path, data, cause):
 def test_frames_are_not_dropped(tmp_path):
     save(tmp_path, GREY, ".tif", save_all=True, append_images=[Image.fromarray(GREY[0])])
     assert "several frames" in refusal(tmp_path)
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+def test_what_lies_under_transparent_pixels_does_not_count(tmp_path, mode):
+    shown = GREY > 100
+    for index, (pixels, opaque) in enumerate(zip(GREY, shown, strict=True)):
+        image = Image.fromarray(np.where(opaque, pixels, 3) if mode == "P" else pixels).convert(mode)
+        if mode != "P":
+            image.putalpha(Image.fromarray(opaque))
+        image.save(tmp_path / f"{index}.png", **{"transparency": 3} if mode == "P" else {})
+    assert_reads(tmp_path, np.where(shown, GREY, 128), grey=True)
+
+
+def test_cmyk_is_read_as_colour(tmp_path):
+    for index, pixels in enumerate(COLOUR):
+        Image.fromarray(pixels).convert("CMYK").save(tmp_path / f"{index}.tif")
+    assert_reads(tmp_path, COLOUR)
+
+
+@pytest.mark.parametrize(
+    ("bands", "dtype", "profile"),
+    [
+        (4, "u2", {"photometric": "rgb"}),
+        (3, "u2", {"photometric": "rgb"}),
+        (4, "u1", {}),
+        (2, "u1", {}),
+        (13, "i2", {"interleave": "band"}),
+        (3, "f4", {}),
+        (1, "f8", {}),
+        (1, "i1", {}),
+        (1, "u1", {"nodata": 7}),
+        (3, "u2", {"driver": "PNG"}),
+    ],
+)
+def test_chips_keep_their_bands_depth_and_no_data(tmp_path, bands, dtype, profile):
+    chips = (numbers(4, 6, 8, bands) * (150 if "2" in dtype else 1)).astype(int).astype(dtype)
+    chips[0, 0, 0] = 7
+    (tmp_path / "a").mkdir()
+    for index, chip in enumerate(chips):
+        save_raster(tmp_path / f"a/{index}.{profile.get('driver', 'tif')}", chip, **profile)
+    assert_reads(tmp_path, np.where(chips == profile.get("nodata"), np.nan, chips))
+    assert rows_of(opened(tmp_path, resize="3x4")).shape == (4, 12 * bands)

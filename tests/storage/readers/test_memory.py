@@ -1,6 +1,7 @@
 import dask.array as da
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse
 import zarr
@@ -10,6 +11,7 @@ from mwee_dask.errors import InputError
 from mwee_dask.storage.read_options import ReadOptions
 from mwee_dask.storage.readers import copies, from_array
 from tests.storage.readers.reading import numbers, rows_of
+from tests.storage.readers.writers import VECTORS
 
 
 def read(X, **options):
@@ -83,3 +85,24 @@ def test_pictures_come_out_upright():
     np.testing.assert_array_equal(read(images.transpose(0, 3, 1, 2), layout="6x5"), expected)
     by_columns = np.stack([image.ravel(order="F") for image in images])
     np.testing.assert_array_equal(read(by_columns, layout="6x5", order="F"), expected)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize(
+    "form", ["list", "nested list", "polars array", "spark", "json", "list in a cell", "printed"]
+)
+def test_frames_read_as_their_files_do(tmp_path, library, form):
+    X = numbers(14, 6).round(2)
+    path = VECTORS[form](tmp_path, X)
+    np.testing.assert_array_equal(
+        read((library.read_csv if path.suffix == ".csv" else library.read_parquet)(path)), X
+    )
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_frames_ids_labels_and_text_are_no_features(library):
+    frame = library.DataFrame(
+        {"id": [7, 9], "a": [1.5, None], "note": ["x", "y"], "b": [3, 4], "label": [0, 1]}
+    )
+    np.testing.assert_array_equal(read(frame), [[1.5, 3], [np.nan, 4]])
+    assert from_array(frame, ReadOptions()).feature_names == ["a", "b"]
