@@ -14,7 +14,6 @@ from mwee_dask import __version__
 from mwee_dask.errors import InputError, JobError, redacted
 from mwee_dask.frontends import terminal
 from mwee_dask.frontends.options import PREDICT, SUBMIT, with_options
-from mwee_dask.frontends.undeclared import options_of, pick
 from mwee_dask.job.settings.cluster import ClusterSettings
 from mwee_dask.job.settings.clustering import Clustering
 from mwee_dask.job.settings.method import Method
@@ -83,19 +82,19 @@ def predict(run: str, **given: Any) -> None:
     from mwee_dask.storage.result import load
 
     finished, progress = load(run), terminal.TerminalProgress(not values.get("no_progress"))
-    values = reading_like(finished, values["input"], pick(ReadOptions, values)) | values
+    values = reading_like(finished, values["input"], ReadOptions.from_options(values)) | values
     request = prediction(finished, _open(values), bool(values.get("noise_maps")))
     _run(_submission(request, values, progress), values, cluster)
 
 
 @cli.command()
 @click.argument("input")
-@with_options(options_of(ReadOptions))
+@with_options(ReadOptions.options())
 def inspect(input: str, **values: Any) -> None:
     """Show what INPUT holds and how it would be read."""
     from mwee_dask.storage.readers import inspect_input
 
-    click.echo(inspect_input(input, pick(ReadOptions, values)))
+    click.echo(inspect_input(input, ReadOptions.from_options(values)))
 
 
 @cli.command()
@@ -191,7 +190,7 @@ def _cluster(values: dict[str, Any]) -> ClusterSettings:
 def _open(values: dict[str, Any]) -> "Input":
     from mwee_dask.storage.readers import open_input
 
-    return open_input(values["input"], pick(ReadOptions, values))
+    return open_input(values["input"], ReadOptions.from_options(values))
 
 
 def _submission(
@@ -201,7 +200,7 @@ def _submission(
     from mwee_dask.storage.run_folder import RunFolder
 
     run = RunFolder(values["out"])
-    return Submission(request, pick(ReadOptions, values), run, bool(values.get("force")), progress)
+    return Submission(request, ReadOptions.from_options(values), run, bool(values.get("force")), progress)
 
 
 def _run(submission: "Submission", values: dict[str, Any], cluster: ClusterSettings) -> None:

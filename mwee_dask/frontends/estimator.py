@@ -14,7 +14,6 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mwee_dask.errors import InputError, JobError
-from mwee_dask.frontends.undeclared import options_of, pick
 from mwee_dask.job import in_memory
 from mwee_dask.job.settings.clustering import Clustering
 from mwee_dask.job.settings.method import Method
@@ -22,7 +21,7 @@ from mwee_dask.storage.read_options import ReadOptions
 from mwee_dask.storage.readers import from_array
 from mwee_dask.storage.source import Input
 
-_OPTIONS = [one for kind in (Clustering, Method, ReadOptions) for one in options_of(kind) if one.parameter]
+_OPTIONS = [one for kind in (Clustering, Method, ReadOptions) for one in kind.options() if one.parameter]
 #: Each option's name as a parameter.
 _PARAMETERS = {one.name: one.parameter if isinstance(one.parameter, str) else one.name for one in _OPTIONS}
 #: An option in a message, and the word after it, which may be its value.
@@ -109,7 +108,7 @@ class SubspaceClustering(ClusterMixin, BaseEstimator):
         if len(X.shape) < 2 or 0 in tuple(size for size in X.shape if isinstance(size, int)):
             validate_data(self, X, reset=reset, accept_sparse=True)  # Raises scikit-learn's usual message.
         validate_data(self, X, reset=reset, skip_check_array=True)
-        return from_array(X, pick(ReadOptions, self._options()))
+        return from_array(X, ReadOptions.from_options(self._options()))
 
     @contextmanager
     def _naming_parameters(self) -> Iterator[None]:

@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 from mwee_dask.frontends.options import Running
-from mwee_dask.frontends.undeclared import options_of
 from mwee_dask.job.settings.cluster import ClusterSettings
 from mwee_dask.job.settings.clustering import Clustering
 from mwee_dask.job.settings.method import Method
@@ -22,7 +21,7 @@ _TABLE = re.compile(r"^(<!-- options of (\w+) -->\n)(?:\n(?:\|.*\n)+)?", re.MULT
 
 def with_fresh_tables(page: str) -> str:
     def table(found: re.Match[str]) -> str:
-        rows = "".join(map(_row, options_of(_SETTINGS[found[2]])))
+        rows = "".join(map(_row, _SETTINGS[found[2]].options()))
         return f"{found[1]}\n| option | values | default | meaning |\n|---|---|---|---|\n{rows}"
 
     return _TABLE.sub(table, page)

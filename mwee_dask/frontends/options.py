@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from mwee_dask.frontends.undeclared import options_of
 from mwee_dask.job.settings.cluster import ClusterSettings
 from mwee_dask.job.settings.clustering import Clustering
 from mwee_dask.job.settings.method import Method
@@ -29,7 +28,7 @@ class Running(Settings):
     no_progress: bool = option(False, "Show no progress bars.")
 
 
-_SHARED = [*Running.options(), *ClusterSettings.options(), *options_of(ReadOptions)]
+_SHARED = [*Running.options(), *ClusterSettings.options(), *ReadOptions.options()]
 SUBMIT = [*Clustering.options(), *Method.options(), *_SHARED]
 PREDICT = [*(declared for declared in Clustering.options() if declared.predict), *_SHARED]
 

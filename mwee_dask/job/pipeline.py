@@ -28,6 +28,7 @@ from mwee_dask.job.stages.driver import Driver
 from mwee_dask.job.stages.solve import solve_all
 from mwee_dask.job.stages.survey import Surveyed
 from mwee_dask.layout import Layout
+from mwee_dask.maths.prepare.flattened import image_shape
 from mwee_dask.storage.records import Folder
 from mwee_dask.storage.source import Input
 
@@ -60,6 +61,8 @@ class Request:
     @classmethod
     def to_cluster(cls, data: Input, method: Method, clustering: Clustering) -> "Request":
         clustering.bounds(data.n_samples)
+        if method.seeks_images(data.layout):
+            data.turn_upright(image_shape)
         refuse_unused(method, data.layout)
         request = cls(data, data.layout, method.resolved(data.layout), clustering)
         grid = request.grid()
@@ -72,6 +75,8 @@ class Request:
         if data.layout.size != trained.layout.size or (len(shapes) > 1 and min(map(len, shapes)) > 1):
             had, has = ("x".join(map(str, layout.shape)) for layout in (trained.layout, data.layout))
             raise InputError(f"the run's samples have {had} features, and these have {has}")
+        if trained.layout.kind == "image":
+            data.turn_upright(lambda _: trained.layout.shape[::-1])
         model = Model(trained.work, trained.layout)
         return cls(data, model.layout, model.method, clustering, trained, len(model.atom_rows))
 
@@ -154,7 +159,7 @@ def run_surveyed(request: Request, driver: Driver, surveyed: Surveyed) -> Outcom
         "fingerprint": fingerprint,
         "settings": settings,
         "pilot": model.trials,
-        "unflattened": list(model.layout.shape) if model.unflattened else None,
+        "unflattened": list(model.layout.shape) if model.unflattened or request.data.unflattened else None,
         "dictionary": {"atoms": atoms, "all_open": model.penalty.is_exact(atoms, model.features)},
         "cut": evidence,
         "convergence": {"not_converged": counts.not_converged, "coefficients": counts.coefficients},

@@ -9,7 +9,6 @@ import pytest
 
 import mwee_dask
 from mwee_dask.frontends import cli
-from mwee_dask.frontends.undeclared import options_of
 from mwee_dask.job.settings.cluster import ClusterSettings
 from mwee_dask.job.settings.clustering import Clustering
 from mwee_dask.job.settings.method import Method
@@ -121,9 +120,7 @@ def test_json_is_one_document_with_the_runs_attributes(job):
 
 def test_every_setting_has_a_documented_option():
     settings = {
-        field.name
-        for kind in (Method, Clustering, ReadOptions, ClusterSettings)
-        for field in options_of(kind)
+        field.name for kind in (Method, Clustering, ReadOptions, ClusterSettings) for field in kind.options()
     }
     assert settings <= {option.name for option in cli.submit.params}
     manual = "".join(page.read_text() for page in (Path(__file__).parents[2] / "docs").glob("*.md"))

@@ -70,15 +70,9 @@ class StoredJob:
         ]
 
 
-def _options(settings: Any) -> dict[str, str]:
+def _options(settings: Settings) -> dict[str, str]:
     """Those that are not at their defaults, as they are typed."""
-    if isinstance(settings, Settings):
-        return {name: _typed(value) for name, value in settings.given().items()}
-    return {
-        name: _typed(value)
-        for name, value in vars(settings).items()
-        if value != getattr(type(settings), name)
-    }
+    return {name: _typed(value) for name, value in settings.given().items()}
 
 
 def _typed(value: Any) -> str:
