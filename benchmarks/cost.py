@@ -1,5 +1,7 @@
 """The cost model of docs/scaling.md, for the default method with exemplars on the machine named there."""
 
+from mwee_dask.job.planning.memory import Worker
+from mwee_dask.job.planning.tasks import fused
 from mwee_dask.maths.penalties.l1 import L1
 from mwee_dask.maths.solve.losses import Loss
 
@@ -23,3 +25,22 @@ def shares(result, features, cores):
         "worker": peaks["worker"] / peaks["projected_worker"],
         "driver": peaks["driver"] / driver_bytes(samples, clusters),
     }
+
+
+def hundred_million(task_seconds, sample_seconds):
+    """Images of 96x84 on 1,000 cores, given the CPU time of the scheduler and the driver together.
+
+    None of that time is taken to overlap the workers', or each other's.
+    """
+    samples, workers = 10**8, [Worker(2 * 10**9, 1)] * 1000
+    blocks = range(samples // 2000)
+    tasks = sum(len(fused(stage, blocks, workers)) for stage in ("survey", "solve", "assign"))
+    tasks += 16 * samples // 2**20  # Those that write the coefficients.
+    central = tasks * task_seconds + samples * sample_seconds
+    # The input is read twice at 10 GB/s, the second time during the solve.
+    reading, solving = samples * 8064 / 1e10, seconds(samples, 8064, 2080, 20, "squared", len(workers))
+    total = reading + max(reading, solving) + 100 + central
+    return (
+        f"100 million images: {tasks:,} tasks take {tasks * task_seconds:.0f} s and the samples "
+        f"{samples * sample_seconds:.0f} s: {central / total:.0%} of {total:.0f} s"
+    )

@@ -1,41 +1,41 @@
-"""Many small workers: whether the labels change, and what a task costs the scheduler and the driver.
+"""Many small workers: whether the labels change, and what the scheduler and the driver cost.
 
-    python -m benchmarks.scheduler FOLDER [--workers 16] [--samples 30000] [--tasks 5000]
+    python -m benchmarks.scheduler FOLDER [--workers 16] [--samples 30000] [--tasks 5000] [--vectors 1000000]
 
-The scheduler is a process of its own, so that its CPU time can be told apart. The cost is measured on
-tasks that do nothing, and includes the workers' heartbeats meanwhile.
+The scheduler is a process of its own, so that its CPU time can be told apart. The cost of a task is measured
+on tasks that do nothing, and includes the workers' heartbeats meanwhile. The cost of a sample is that of a
+job of short vectors from the assignment on, since only then does anything of each sample pass through the
+two. Both go into the model for 100 million images.
 """
 
 import argparse
 import operator
 import tempfile
 import time
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import psutil
-from distributed import Client
 
 import mwee_dask
+from benchmarks import cost
+from benchmarks.stock import stock_cluster
 from mwee_dask.job.clusters.dask_executor import DaskExecutor
 from mwee_dask.job.context import Job
 from mwee_dask.job.pipeline import Request
+from mwee_dask.job.progress import Progress
+from mwee_dask.job.runs.submit import Submission
+from mwee_dask.job.settings.cluster import ClusterSettings
 from mwee_dask.job.settings.clustering import Clustering
 from mwee_dask.job.settings.method import Method
 from mwee_dask.storage.read_options import ReadOptions
 from mwee_dask.storage.readers import open_input
 from mwee_dask.storage.records import Folder
-from tests.integration.services import Process, call
+from mwee_dask.storage.run_folder import RunFolder
+from tests.integration.services import call
 
-LOOPBACK = [
-    "--host=127.0.0.1",
-    "--no-dashboard",
-    "--dashboard-address=127.0.0.1:0",
-    "--scheduler-file=scheduler.json",
-]
-WORKER = ["--no-nanny", "--nthreads=1", "--memory-limit=600MB", "--preload=mwee_dask.job.clusters.worker"]
-JOB = ["in.zarr", "--array=samples", "--clusters=20", "--noise=ipid-scaled", "--loss=squared", "--alpha=5"]
+READING = ReadOptions(array="samples")
+JOB = ["--array=samples", "--clusters=20", "--loss=squared", "--alpha=5", "--no-progress"]
 
 
 def cpu_seconds(pid: int) -> float:
@@ -44,7 +44,7 @@ def cpu_seconds(pid: int) -> float:
 
 def job_in(folder: str) -> Job:
     """A real job, so that tasks have their real size."""
-    data = open_input(f"{folder}/in.zarr", ReadOptions(array="samples"))
+    data = open_input(f"{folder}/in.zarr", READING)
     request, work = Request.to_cluster(data, Method(), Clustering(clusters=20)), Folder(f"{folder}/work")
     grid = request.grid()
     assert data.direct
@@ -53,31 +53,26 @@ def job_in(folder: str) -> Job:
     )
 
 
-def measure(folder: str, workers: int, samples: int, tasks: int) -> None:
-    call(
-        "mwee-dask",
-        "generate",
-        "in.zarr",
-        f"--samples={samples}",
-        "--shape=96x84",
-        "--subspaces=20",
-        cwd=folder,
-    )
-    call("mwee-dask", "submit", *JOB, "--out=alone", cwd=folder, timeout=None)
-    with ExitStack() as stack:
-        scheduler = stack.enter_context(Process(folder, "dask", "scheduler", "--port=0", *LOOPBACK))
-        for _ in range(workers):
-            stack.enter_context(Process(folder, "dask", "worker", *WORKER, *LOOPBACK))
-        client = stack.enter_context(Client(scheduler_file=f"{folder}/scheduler.json"))
-        client.wait_for_workers(workers, timeout=300)
+def generate(path: str, samples: int, *options: str) -> str:
+    call("mwee-dask", "generate", path, f"--samples={samples}", "--subspaces=20", *options, timeout=None)
+    return path
+
+
+def measure(folder: str, workers: int, samples: int, tasks: int, vectors: int) -> None:
+    images = [generate(f"{folder}/in.zarr", samples, "--shape=96x84"), *JOB, "--noise=ipid-scaled"]
+    call("mwee-dask", "submit", *images, f"--out={folder}/alone", timeout=None)
+    with stock_cluster(Path(folder), workers, "--no-nanny", "--memory-limit=600MB") as (client, processes, _):
+
+        def spent() -> np.ndarray:
+            return np.array([cpu_seconds(processes[0].pid), time.process_time()])
 
         call(
             "mwee-dask",
             "submit",
-            *JOB,
-            "--out=many",
-            "--scheduler-file=scheduler.json",
-            cwd=folder,
+            *images,
+            f"--out={folder}/many",
+            "--scheduler",
+            client.scheduler.address,
             timeout=None,
         )
         alone, many = (mwee_dask.load(f"{folder}/{name}") for name in ("alone", "many"))
@@ -86,24 +81,38 @@ def measure(folder: str, workers: int, samples: int, tasks: int) -> None:
 
         job, executor = job_in(folder), DaskExecutor(client)
         executor.check(job)
-        before = np.array([cpu_seconds(scheduler.pid), time.process_time(), time.perf_counter()])
+        before = spent()
         assert len(list(executor.run(operator.is_, job, range(tasks)))) == tasks
-        after = np.array([cpu_seconds(scheduler.pid), time.process_time(), time.perf_counter()])
-        print(
-            "per task: scheduler {:.2f} ms, driver {:.2f} ms of CPU; {:.2f} ms elapsed".format(
-                *1000 * (after - before) / tasks
-            )
-        )
+        per_task = (spent() - before) / tasks
+
+        marks = {}
+
+        class Marking(Progress):
+            def bar(self, name, total):
+                marks[name] = spent()
+                return super().bar(name, total)
+
+        data = open_input(generate(f"{folder}/short.zarr", vectors, "--shape=16", "--dimension=2"), READING)
+        method = Method.from_options({"noise": "none", "loss": "squared", "alpha": 5, "dictionary": 200})
+        request = Request.to_cluster(data, method, Clustering(clusters=20))
+        submission = Submission(request, READING, RunFolder(f"{folder}/short"), False, Marking())
+        submission.execute(ClusterSettings(scheduler=client.scheduler.address), lambda plan: None)
+        per_sample = (spent() - marks["assign"]) / vectors
+
+    print("CPU for a task: scheduler {:.2f} ms, driver {:.2f} ms".format(*1e3 * per_task))
+    print("CPU for a sample: scheduler {:.0f} ns, driver {:.0f} ns".format(*1e9 * per_sample))
+    print(cost.hundred_million(per_task.sum(), per_sample.sum()))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    for name, default in (("workers", 16), ("samples", 30_000), ("tasks", 5000)):
+    sizes = {"workers": 16, "samples": 30_000, "tasks": 5000, "vectors": 1_000_000}
+    for name, default in sizes.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=arguments.folder.absolute()) as folder:
-        measure(folder, arguments.workers, arguments.samples, arguments.tasks)
+        measure(folder, *(getattr(arguments, name) for name in sizes))
 
 
 if __name__ == "__main__":
