@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.integration.services import ROOT, Process, call, free_port, until
-from tests.job.clusters.real_workers import listeners
+from tests.job.clusters.real_workers import OPTIONS, listeners
 
 CONFIGURATION = """
 ClusterName=test
@@ -137,3 +137,14 @@ def test_the_example_job_and_its_failures(start, cluster, demo, tmp_path):
 
     start(*words, "--slurm-interface", "lo").ends_with(0)
     demo.agrees_with(tmp_path / "runs/slurm.zarr")
+
+
+@pytest.mark.parametrize(("samples", "jobs"), [(100, 1), (1200, 3)], ids=["one block", "four blocks"])
+def test_workers_follow_the_work_up_to_the_maximum(start, cluster, tmp_path, samples, jobs):
+    """The fixture checks that none is left."""
+    call("mwee-dask", "generate", tmp_path / "in.zarr", "--samples", samples)
+    driver = start("mwee-dask", "submit", "in.zarr", *OPTIONS, "--out", "run", *cluster, "--workers", "3")
+    seen = set()
+    until(lambda: seen.update(workers("PENDING,RUNNING")) or driver.poll() is not None)
+    driver.ends_with(0)
+    assert len(seen) == jobs

@@ -84,7 +84,8 @@ class DaskExecutor(Executor):
         self._watch.faults, self._watch.passed = {}, set()
         self._look(job.grid.blocks)  # Workers that have to queue are ordered for the stages to come.
         try:
-            list(self.run(worker.idle, job, [None]))
+            # A task for each, so that they all load the package at the same time.
+            next(self.run(worker.idle, job, range(max(1, len(self._watch.workers)))))
         except UnfitError:
             job.samples.read(0, 1)  # If this fails too, the input is at fault.
             raise
@@ -169,10 +170,11 @@ class DaskExecutor(Executor):
             raise
         except Exception:  # Another installation can fail in any way, and Dask does not say where.
             self._look(1)
-            for address, answer in self._on_each(self._watch.usable, worker.idle).items():
+            answers = self._on_each(self._watch.usable, worker.idle)
+            for address, answer in answers.items():
                 if isinstance(answer, Exception) and not isinstance(answer, OSError):
                     self._watch.blame(address, worker.lacking(answer))
-            if len(self._watch.faults) == sent.faults:
+            if answers and len(self._watch.faults) == sent.faults:
                 raise
             return None
         if reply.fault:
@@ -182,12 +184,13 @@ class DaskExecutor(Executor):
         self._peak = max(self._peak, reply.peak_memory)
         return reply
 
-    def _on_each(self, addresses: list[str], *call: Any, seconds: float = 30) -> dict[str, Any]:
+    def _on_each(self, addresses: list[str], *call: Any) -> dict[str, Any]:
+        """Each worker's result or exception, or nothing unless all answer soon."""
         if not addresses:  # Dask would take that for all.
             return {}
         run = partial(self._client.run, pickle.loads, worker.sealed(*call), workers=addresses)
         with suppress(OSError, futures.CancelledError):
-            return within(seconds, partial(run, on_error="return"), self._watch.check_connection)
+            return within(2, partial(run, on_error="return"), self._watch.check_connection)
         return {}
 
     def release(self, job: Job) -> None:
@@ -197,7 +200,7 @@ class DaskExecutor(Executor):
                 job.work.remove("checks")
                 self._watch.check_connection()
                 used = self._watch.passed - self._watch.hindered.keys()
-                self._on_each(list(used), worker.forget, job.session, seconds=2)
+                self._on_each(list(used), worker.forget, job.session)
 
     def peak_memory(self) -> int:
         return self._peak

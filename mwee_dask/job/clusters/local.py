@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -16,6 +15,7 @@ from distributed import Client, LocalCluster, Nanny, Security, Status
 from mwee_dask.job.clusters.processes import start_method, undisturbed
 from mwee_dask.job.planning.memory import Worker
 from mwee_dask.maths.compiled import warm_up
+from mwee_dask.storage.scratch import scratch_folder
 
 #: Dask opens an HTTP port even with no dashboard, and by default on every interface.
 LOOPBACK_PORT = "127.0.0.1:0"
@@ -45,11 +45,11 @@ _CONFIG = {
 @contextmanager
 def job_keys(parent: Path | None = None) -> Iterator[Path]:
     """A folder that only its owner can enter, with a new ``cert.pem`` and ``key.pem``."""
-    with tempfile.TemporaryDirectory(prefix="mwee-dask-", dir=parent, ignore_cleanup_errors=True) as folder:
+    with scratch_folder(parent) as folder:
         made = Security.temporary().get_tls_config_for_role("worker")
         for name in ("cert", "key"):
-            Path(folder, f"{name}.pem").write_text(made[name])
-        yield Path(folder)
+            Path(folder.location, f"{name}.pem").write_text(made[name])
+        yield Path(folder.location)
 
 
 @contextmanager

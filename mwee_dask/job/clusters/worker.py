@@ -19,6 +19,7 @@ from mwee_dask.job.clusters.executor import one_blas_thread
 from mwee_dask.job.context import Job
 from mwee_dask.job.model import forget_model
 from mwee_dask.job.planning.memory import Worker, batching, peak_memory
+from mwee_dask.maths.compiled import warm_up
 
 
 class _Call:
@@ -89,8 +90,9 @@ def lacking(error: BaseException) -> str:
     return f"lacks this release of mwee-dask or a package that it needs: {error}"
 
 
-def idle(job: Job | None = None, item: None = None) -> None:
-    """A task that does nothing, for the check that comes before it."""
+def idle(job: Job | None = None, item: int = 0) -> None:
+    """A task that does no work, for the imports and the check that come before it."""
+    warm_up()
 
 
 def forget(session: str) -> None:

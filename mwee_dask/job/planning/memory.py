@@ -4,8 +4,6 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
 from mwee_dask.errors import InputError
 
 MB = 10**6
@@ -100,6 +98,8 @@ def batching(needs: Needs, worker: Worker) -> Batching:
 def peak_memory() -> int:
     """The most that this process has held so far."""
     if sys.platform == "win32":
+        import psutil
+
         return psutil.Process().memory_info().peak_wset
     if sys.platform == "linux":  # Its getrusage also counts what the parent held before this process started.
         return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])

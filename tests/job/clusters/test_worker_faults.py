@@ -1,6 +1,7 @@
 """Whatever befalls workers or their scheduler, a job gives the undisturbed labels or names the cause."""
 
 import logging
+import operator
 import os
 import signal
 import socket
@@ -12,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, Event, LocalCluster, fire_and_forget
 from distributed.core import Status
 
 import mwee_dask
@@ -188,25 +189,34 @@ def test_a_small_worker_fails_a_job_only_if_there_is_no_other(scene, caplog):
 
 def test_unfit_workers_that_join_later_are_left_out(scene, monkeypatch, caplog):
     monkeypatch.chdir(scene.data)
-    good = scene.add(scene.data)
+    scene.add(scene.data)
+    [good], checked = scene.client.nthreads(), Event("checked", scene.client)
 
     def join():
+        # The job stays open until they have been checked.
+        fire_and_forget(scene.client.submit(lambda: Event("checked").wait(60), workers=[good]))
         scene.add()
         scene.add(scene.data, version="0.0.1")
         scene.add_without_package()
-        freeze(good)  # The job stays open until they have been checked.
-        threading.Thread(target=thaw, daemon=True).start()
+        threading.Thread(target=go_on, daemon=True).start()
 
-    def thaw():
+    def go_on():
         for _ in range(150):
             if caplog.text.count("going on without") < 3:
                 threading.Event().wait(0.1)
-        os.kill(good.pid, signal.SIGCONT)
+        checked.set()
 
     scene.before_solving(join)
     scene.succeeds(input=HERE / "in.zarr")
     for cause in ("cannot read the input", "has mwee-dask 0.0.1", "lacks this release"):
         assert cause in caplog.text
+
+
+def test_a_tasks_own_error_is_not_blamed_on_its_worker(scene, monkeypatch):
+    scene.add()
+    monkeypatch.setattr("mwee_dask.job.stages.survey.survey_block", operator.truediv)
+    with pytest.raises(TypeError, match="unsupported operand"):
+        scene.submit()
 
 
 def test_a_task_that_kills_its_workers(scene, monkeypatch):
