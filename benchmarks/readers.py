@@ -3,9 +3,10 @@
     python benchmarks/readers.py make csv FOLDER [--scale 0.1]
     python benchmarks/readers.py time csv FOLDER
 
-The formats are csv (2 GB), npy (4 GB), images (100,000 PNG files of 96x84) and zarr (2 GB with one
-chunk for each column). Each side runs in a process of its own. The baseline holds the whole
-array in memory; the peak is our side's resident memory.
+The formats are csv (2 GB), npy (4 GB), images (100,000 PNG files of 96x84), zarr (2 GB with one
+chunk for each column), and parquet, hdf5 and netcdf (2 GB each). Each side runs in a process of its
+own. The baseline holds the whole array in memory; the peak is our side's resident memory. The step
+"ours" runs only our side, which compares two versions of mwee-dask on the same files.
 """
 
 import argparse
@@ -17,9 +18,12 @@ import sys
 import time
 from pathlib import Path
 
+import h5py
+import netCDF4
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.parquet
 import zarr
 from PIL import Image
 
@@ -28,13 +32,30 @@ from mwee_dask.storage.readers import open_input
 from mwee_dask.storage.stores import open_store
 
 NAMES = {"csv": "table.csv", "npy": "array.npy", "images": "images", "zarr": "columns.zarr"}
+NAMES |= {"parquet": "vectors.parquet", "hdf5": "array.h5", "netcdf": "array.nc"}
 FEATURES = 64
 
 
 def make(kind: str, path: Path, scale: float) -> None:
     rng = np.random.default_rng(0)
     block = rng.standard_normal((50_000, FEATURES), np.float32)
-    if kind == "csv":
+    starts = range(0, int(2e9 * scale / block[0].nbytes), len(block))
+    shape, chunks = (len(starts) * len(block), FEATURES), (10_000, FEATURES)
+    if kind == "parquet":
+        table = pa.table({"vector": pa.FixedSizeListArray.from_arrays(block.ravel(), FEATURES)})
+        with pyarrow.parquet.ParquetWriter(path, table.schema) as writer:
+            for _ in starts:
+                writer.write_table(table)
+    elif kind in ("hdf5", "netcdf"):
+        with (h5py.File if kind == "hdf5" else netCDF4.Dataset)(path, "w") as file:
+            if kind == "hdf5":
+                array = file.create_dataset("x", shape, "f4", chunks=chunks)
+            else:
+                dims = list(map(file.createDimension, ("sample", "feature"), shape))
+                array = file.createVariable("x", "f4", dims, chunksizes=chunks)
+            for start in starts:
+                array[start : start + len(block)] = block
+    elif kind == "csv":
         text = pa.BufferOutputStream()
         table = pa.table({f"f{column}": values for column, values in enumerate(block.T)})
         pyarrow.csv.write_csv(table, text)
@@ -70,6 +91,10 @@ def baseline(kind: str, path: Path, out: Path) -> dict[str, float]:
     else:
         if kind == "images":
             array = np.stack([np.asarray(Image.open(file)) for file in sorted(path.rglob("*.png"))])
+        elif kind == "parquet":
+            array = pyarrow.parquet.read_table(path)[0].combine_chunks().values.to_numpy()
+        elif kind in ("hdf5", "netcdf"):
+            array = np.asarray((h5py.File if kind == "hdf5" else netCDF4.Dataset)(path)["x"][:])
         else:
             array = np.load(path) if kind == "npy" else np.asarray(zarr.open_array(path, mode="r")[:])
         read = time.perf_counter() - start
@@ -80,7 +105,7 @@ def baseline(kind: str, path: Path, out: Path) -> dict[str, float]:
 
 def ours(kind: str, path: Path, out: Path) -> dict[str, float]:
     """Open and copy. An input that needs no copy is read once from end to end instead."""
-    start = time.perf_counter()
+    start, cpu = time.perf_counter(), time.process_time()
     source = open_input(str(path), ReadOptions())
     source.stamp()
     if source.direct is None:
@@ -90,7 +115,7 @@ def ours(kind: str, path: Path, out: Path) -> dict[str, float]:
             source.direct.read(row, row + 16_384)
     seconds = time.perf_counter() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    return {"seconds": seconds, "peak": peak, "samples": source.n_samples}
+    return {"seconds": seconds, "cpu": time.process_time() - cpu, "peak": peak, "samples": source.n_samples}
 
 
 def in_own_process(side: str, kind: str, folder: Path) -> dict[str, float]:

@@ -73,8 +73,12 @@ def _columns_like(
     from mwee_dask.storage.readers.tables import Table
 
     alike = found.format == had["format"]
-    carried = {name: getattr(given, name) or reading[name] for name in ("header", "decimal") if alike}
-    table = Table(found, replace(given, **carried)).first
+    carried: dict[str, Any] = {}
+    try:
+        table = Table(found, given).first
+    except InputError:  # What the file leaves in doubt is settled as it was for the run.
+        carried = {name: getattr(given, name) or reading[name] for name in ("header", "decimal")}
+        table = Table(found, replace(given, **carried)).first
     names, wanted = set(table.names), had.get("columns") or had.get("feature_names") or []
     named = had.get("has_header", True)
     if named == table.has_header and (named or had.get("n_columns") == len(table.names)):

@@ -46,6 +46,8 @@ class ArrayFile(Container):
             raise NoSamplesError(
                 f"found 0 sample(s) (shape={stored.shape}) while a minimum of 1 is required."
             )
+        if self.format == "raster" and stored.shape[0] == 1:
+            raise InputError("has one band: give the folder that holds all the images, or all the bands")
         arranged = partial(arrange, stored.shape, options, dims=stored.dims, matlab=self.matlab)
         reasons = []
         try:

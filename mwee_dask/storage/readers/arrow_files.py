@@ -161,7 +161,7 @@ class ParquetFile(ArrowTable):
 
     def _may_have_gaps(self, column: int) -> bool:
         metadata: Any = self.metadata
-        if metadata.num_columns != len(self.types) or self.kinds[column] == "list":
+        if metadata.num_columns != len(self.types):
             return True  # Nested columns: the statistics are not numbered as the columns are.
         groups = (metadata.row_group(group) for group in range(metadata.num_row_groups))
         statistics = (group.column(column).statistics for group in groups)

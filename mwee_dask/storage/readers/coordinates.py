@@ -9,7 +9,7 @@ from mwee_dask.errors import InputError
 from mwee_dask.storage.readers.features import is_counter
 from mwee_dask.storage.readers.inputs import as_text
 
-_SAME_AXIS = {"lat": "y", "latitude": "y", "lon": "x", "longitude": "x"}
+_SAME_AXIS = {"lat": "y", "latitude": "y", "lon": "x", "longitude": "x", "northing": "y", "easting": "x"}
 
 
 def axis_name(dim: str) -> str:

@@ -107,18 +107,23 @@ class BaseInput(Input):
         if wavelengths := self.origin.details.get("wavelengths"):
             self.origin.details["wavelengths"] = [wavelengths[pick] for pick in picks]
         self._picks, self.feature_names = np.array(picks, np.int32), names
+        if self.arrangement.column_major:  # Names count as stored, and picks are made from upright pictures.
+            upright = _upright_order(self.layout.shape)
+            self._picks = np.argsort(upright)[self._picks[upright]]
         self.direct = self.direct and self.in_place()
 
     def turn_upright(self, shape_of: Callable[[np.ndarray], tuple[int, ...] | None]) -> None:
-        if not self.arrangement.by_columns or self._picks is not None:
+        if not self.arrangement.by_columns:
             return
         shape = shape_of(next(self.blocks()))
         # Flattening by columns puts the channels first, so interleaved ones rule it out.
         if shape and (len(shape) == 2 or shape[0] <= 4):
             self.layout, self.unflattened = Layout("image", shape[::-1]), True
-            self.arrangement = replace(
-                self.arrangement, layout=self.layout, column_major=True, by_columns=False
-            )
+            self.arrangement = replace(self.arrangement, by_columns=False)
+            if self._picks is None:
+                self.arrangement = replace(self.arrangement, layout=self.layout, column_major=True)
+            else:
+                self._picks = self._picks[_upright_order(self.layout.shape)]
             self.direct = self.direct and self.in_place()
 
     def stamp(self) -> str:
@@ -132,7 +137,7 @@ class BaseInput(Input):
         record = {"location": origin.location, "format": origin.format, **origin.details}
         if self.feature_names:
             record["feature_names"] = self.feature_names
-        if self.arrangement.column_major or self.arrangement.by_columns:
+        if self.arrangement.column_major or self.arrangement.by_columns or self.unflattened:
             record["order"] = "F"
         elif len(self.arrangement.feature_axes) == 1 and origin.format != "images":
             record["order"] = "C"
@@ -205,6 +210,11 @@ class StreamedInput(BaseInput):
         shape = self.n_samples, self.arrangement.layout.size
         copies.write_rows(self.stored_blocks(), shape, self.decoding.stored_type, store, advance)
         return self.open_copy(store)
+
+
+def _upright_order(shape: tuple[int, ...]) -> np.ndarray:
+    """Where each entry of an upright picture stands when it is flattened by columns."""
+    return np.arange(math.prod(shape)).reshape(shape, order="F").ravel()
 
 
 def _in_rows(pieces: Iterable[np.ndarray], rows: int) -> Iterator[np.ndarray]:

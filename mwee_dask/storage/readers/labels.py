@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -57,6 +57,8 @@ def attach(labels: Labels, source: BaseInput, option: str, ignore: str | None) -
         _by_coordinates(labels, source, option),
         tuple(length for length in source.grid if length != 1),
     )
+    if source.names and not source.coords and codes.ndim == 1:  # A table or shards have ids, and no axes.
+        labels = replace(labels, keys=labels.keys + [as_text(values) for values in labels.coords.values()])
     if (rows := _rows_by_id(labels, source)) is not None:
         codes = np.append(codes, -1)[rows]
         source.notes.append(f"the labels of --{option} are matched to samples by id")
@@ -77,7 +79,8 @@ def attach(labels: Labels, source: BaseInput, option: str, ignore: str | None) -
 
 def _by_coordinates(labels: Labels, source: BaseInput, option: str) -> np.ndarray:
     """The codes with their axes in the samples' order, and running the same way, where names tell."""
-    dims, wanted = labels.dims or (), source.sample_dims or ()
+    dims = labels.dims or ()
+    wanted = [dim for dim, length in zip(source.sample_dims or (), source.grid, strict=False) if length > 1]
     names = [axis_name(dim) for dim in dims]
     if sorted(names) != sorted(map(axis_name, wanted)) or labels.codes.ndim != len(dims):
         return labels.codes

@@ -213,6 +213,8 @@ def _select(
         kept = {name: file for name, file in kept.items() if not _is_no_shard(name)}
     if not kept:
         raise InputError("holds only unfinished files")
+    if chosen == "image" and len(kept) == 1:
+        chosen = format_of(*kept.values())  # A TIFF alone is a scene.
     if chosen == "parquet":
         _refuse_stale_parts(files)
     return Located(location, chosen, kept, notes)

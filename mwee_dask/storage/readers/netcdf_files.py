@@ -1,5 +1,7 @@
 """netCDF of any version, opened by xarray. The numbers stay packed until `Decoding` gets them."""
 
+import threading
+import weakref
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -14,6 +16,8 @@ from mwee_dask.storage.stores import is_local
 
 #: What the netCDF library keeps of a variable's decoded chunks.
 _CACHE_BYTES = 16 * MB
+#: That library must never be called by two threads at once.
+_lock = threading.RLock()
 _RAW = {"mask_and_scale": False, "decode_times": False, "decode_timedelta": False, "decode_coords": False}
 
 
@@ -26,12 +30,17 @@ def _groups(location: str) -> dict[str, Any]:
     """Each group by its path. Nothing but coordinates is read, unless it is netCDF-3 behind a URL."""
     xarray = require("xarray", "netcdf")
     if is_local(location):
-        require("netCDF4", "netcdf").set_chunk_cache(_CACHE_BYTES)
+        require("netCDF4", "netcdf")
         return xarray.open_groups(location, engine="netcdf4", cache=False, **_RAW)
     if _is_classic(location):
         return {"/": xarray.open_dataset(open_file(location), engine="scipy", **_RAW)}
     require("h5netcdf", "netcdf")
     return xarray.open_groups(open_file(location), engine="h5netcdf", cache=False, **_RAW)
+
+
+def _close(file: Any) -> None:
+    with _lock:
+        file.close()
 
 
 class NetcdfArray(Stored):
@@ -54,11 +63,20 @@ class NetcdfArray(Stored):
 
     @cached_property
     def variable(self) -> Any:
-        return _groups(self.location)[self.group].variables[self.name]
+        if not (self.is_numeric and is_local(self.location)):
+            return _groups(self.location)[self.group].variables[self.name]
+        # Packed numbers come straight from xarray's engine, which opens a file in a fraction of the time.
+        file = require("netCDF4", "netcdf").Dataset(self.location)
+        weakref.finalize(self, _close, file)
+        variable = file[join(self.group.strip("/"), self.name)]
+        variable.set_auto_maskandscale(False)
+        if self.chunks:
+            variable.set_var_chunk_cache(_CACHE_BYTES)
+        return variable
 
     def read(self, box: Box) -> np.ndarray:
-        with blaming(self.location, "a netCDF file"):
-            return self.variable[box].to_numpy()
+        with blaming(self.location, "a netCDF file"), _lock:
+            return np.asarray(self.variable[box], self.dtype)
 
     @property
     def decode_bytes(self) -> int:

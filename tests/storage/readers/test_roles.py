@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.storage.readers.reading import assert_reads, ids_of, labels_of, numbers, opened, refusal
+from tests.storage.readers.reading import assert_reads, ids_of, labels_of, numbers, opened, refusal, rows_of
 from tests.storage.readers.writers import VECTORS, cells, genes, words
 
 X = numbers(14, 6).round(2)
@@ -114,3 +114,12 @@ def test_folders_above_a_glob_are_literal(tmp_path):
     (tmp_path / "[2024]").mkdir()
     np.save(tmp_path / "[2024]/a.npy", X)
     assert_reads(tmp_path / "[2024]/*.npy", X)
+
+
+@pytest.mark.parametrize("layout", ["3x2", None])
+def test_pixels_that_have_names_are_aligned_and_upright(tmp_path, layout):
+    cells(X)[:, [3, 0, 5, 1, 2, 4]].copy().write_h5ad(tmp_path / "a.h5ad")
+    source = opened(tmp_path / "a.h5ad", order="F", layout=layout)
+    source.align(genes(X), "the run")
+    source.turn_upright(lambda rows: (2, 3))
+    np.testing.assert_array_equal(rows_of(source), X.reshape(-1, 2, 3).transpose(0, 2, 1).reshape(-1, 6))
