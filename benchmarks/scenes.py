@@ -9,7 +9,6 @@ tiles and "planar" a netCDF cube of one band after another; the others are store
 
 import argparse
 import math
-import resource
 import shutil
 import subprocess
 import sys
@@ -77,10 +76,6 @@ def remove(path: Path) -> None:
     shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
 
 
-def children_cpu() -> float:
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
@@ -101,13 +96,13 @@ def main() -> None:
             str(path),
         ]
         command += ["--clusters", str(CLASSES), "--out", str(out), "--memory-limit", "1GB", "--no-progress"]
-        start, cpu = time.perf_counter(), children_cpu()
+        start = time.perf_counter()
         subprocess.run([*command, *more], check=True, stdout=subprocess.DEVNULL)
         seconds, run = time.perf_counter() - start, mwee_dask.load(out)
         reference, peaks = reference or seconds, run.attrs["peak_memory"]
         print(
             f"{kind}: {side * side:,} pixels in {seconds:.1f} s, {seconds / reference:.2f} times zarr's; "
-            f"CPU {children_cpu() - cpu:.1f} s; worker {peaks['worker'] / 1e6:.0f} MB, "
+            f"worker {peaks['worker'] / 1e6:.0f} MB, "
             f"driver {peaks['driver'] / 1e6:.0f} MB; "
             f"accuracy {scores(classes(side).ravel(), run.labels)['accuracy']:.2%}",
             flush=True,

@@ -37,6 +37,11 @@ class ArrowTable(TableFile):
                 if vectors.are_printed(cells):
                     self.kinds[column] = "list"
                     self.printed_columns.add(column)
+        self.doubtful_columns = {column for column, type in enumerate(self.types) if vectors.is_record(type)}
+        for column, type in enumerate(self.types):
+            if rows and vectors.is_bytes(type) and vectors.are_packed(next(self._batches([column], 16))[0]):
+                self.kinds[column] = "list"
+                self.doubtful_columns.add(column)
         self._implied: dict[int, Any] = {}
         for index in (schema.pandas_metadata or {}).get("index_columns", []):
             if (
@@ -101,6 +106,11 @@ class ArrowTable(TableFile):
                 )
             type = vectors.storage_type(self.types[column])
             type = pa.float64() if column in self.printed_columns else vectors.entry_type(type) or type
+            if vectors.is_bytes(type):
+                raise InputError(
+                    f"column {self.names[column]} holds bytes of an unknown type: save it as "
+                    "lists of numbers, or add --ignore-columns"
+                )
             if not vectors.is_number(type):
                 raise InputError(f"column {self.names[column]} holds {type}, not numbers")
             dtype = vectors.numpy_type(type)
@@ -110,7 +120,7 @@ class ArrowTable(TableFile):
 
     def values(self, column: int) -> Iterator[pa.Array]:
         if column not in self._implied:
-            yield from (batch[0] for batch in self._batches([column], 65_536))
+            yield from (_without_views(batch[0]) for batch in self._batches([column], 65_536))
         elif isinstance(value := self._implied[column], range):
             yield pa.array(np.arange(value.start, value.stop, value.step))
         else:
@@ -198,6 +208,13 @@ class IpcFile(ArrowTable):
             for batch in batches:
                 chosen = batch.select(list(columns))
                 yield from (chosen.slice(start, rows) for start in range(0, len(batch), rows))
+
+
+def _without_views(values: pa.Array) -> pa.Array:
+    """Polars writes text as views, which most of Arrow's functions do not take."""
+    if pa.types.is_dictionary(values.type):
+        return _without_views(values.dictionary).take(values.indices)
+    return values.cast(pa.large_string()) if values.type == pa.string_view() else values
 
 
 def _kind(type: pa.DataType) -> str:

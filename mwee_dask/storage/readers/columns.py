@@ -98,12 +98,10 @@ def as_pictures(options: ReadOptions, shape: tuple[int, ...]) -> ReadOptions:
 def set_aside(table: Columns, roles: Roles) -> None:
     """Leave out, each with a note, the columns that plainly are no features."""
     numeric = sum(table.kinds[column] == "number" for column in roles.features)
-    lists = [
-        column
-        for column in roles.features
-        if table.kinds[column] == "list"
-        # Text such as "[3, 4]" beside many columns of numbers is a remark, and not the sample.
-        if column not in table.printed_columns or math.prod(table.shape_of(column) or [0]) >= max(2, numeric)
+    lists = [column for column in roles.features if table.kinds[column] == "list"]
+    # Text such as "[3, 4]" beside a real list, or beside many columns of numbers, is a remark and no sample.
+    lists = [column for column in lists if column not in table.printed_columns | table.doubtful_columns] or [
+        column for column in lists if math.prod(table.shape_of(column) or [0]) >= max(2, numeric)
     ]
     if len(lists) > 1:
         choices = [(f"--columns {table.names[column]}", "that one") for column in lists]
@@ -112,7 +110,7 @@ def set_aside(table: Columns, roles: Roles) -> None:
     for column in roles.features:
         reason = _reason(table, column, bool(lists), leads=not features)
         if table.kinds[column] == "list" and column not in lists:
-            reason = "text"
+            reason = "not being the samples' vectors"
         if reason == "ids" and roles.id is None:
             roles.id = column
             roles.notes.append(f"column {table.names[column] or column} gives the ids")

@@ -32,7 +32,10 @@ class FrameColumns(Columns):
             require("pyarrow", "tables")
             from mwee_dask.storage.readers import vectors
 
-            return "text" if vectors.entry_type(self._arrow(column, 0, HEAD_ROWS).type) is None else "list"
+            type = self._arrow(column, 0, HEAD_ROWS).type
+            if vectors.is_record(type):
+                self.doubtful_columns.add(column)
+            return "text" if vectors.entry_type(type) is None else "list"
         if (
             kind := column_kind([str(cell + 0 if isinstance(cell, bool) else cell) for cell in cells])
         ) == "list":

@@ -29,6 +29,8 @@ class Columns(ABC):
         self.key_columns: list[int] = []
         #: Columns whose lists are written as text.
         self.printed_columns: set[int] = set()
+        #: Other columns that may well hold something else than the samples: structs of numbers, and bytes.
+        self.doubtful_columns: set[int] = set()
 
     @abstractmethod
     def head(self, column: int) -> np.ndarray:

@@ -78,8 +78,6 @@ class _Ids(Stored):
     """Ids in Arrow's compact form. Text becomes integers if nothing is lost: 7, but not 007."""
 
     def __init__(self, values: pa.ChunkedArray) -> None:
-        if values.type == pa.string_view():
-            values = values.cast(pa.large_string())
         is_text = values.type in (pa.string(), pa.large_string())
         if (
             is_text

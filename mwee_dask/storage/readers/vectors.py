@@ -24,6 +24,10 @@ def is_text(type: pa.DataType) -> bool:
     return type in (pa.string(), pa.large_string(), pa.string_view())
 
 
+def is_bytes(type: pa.DataType) -> bool:
+    return type in (pa.binary(), pa.large_binary(), pa.binary_view()) or _TYPES.is_fixed_size_binary(type)
+
+
 def _is_list(type: pa.DataType) -> bool:
     return isinstance(
         storage_type(type), pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType
@@ -35,16 +39,33 @@ def _is_sparse(type: pa.DataType) -> bool:
     return _TYPES.is_struct(type) and {"size", "indices", "values"} <= {field.name for field in type}
 
 
+def _is_wrapper(type: pa.DataType) -> bool:
+    """A struct of one field, in which some writers put a list or each of its numbers."""
+    return _TYPES.is_struct(type) and type.num_fields == 1
+
+
+def is_record(type: pa.DataType) -> bool:
+    """A struct of numbers, which may be a vector or just details such as a place."""
+    return _TYPES.is_struct(type) and type.num_fields > 1 and all(is_number(field.type) for field in type)
+
+
 def entry_type(type: pa.DataType) -> pa.DataType | None:
     """The type of the numbers in a column of vectors; None for any other column."""
     type = storage_type(type)
     if _is_sparse(type):
         return entry_type(type.field("values").type)
-    if _TYPES.is_struct(type):
-        return pa.float64() if type.num_fields > 1 and all(is_number(field.type) for field in type) else None
+    if _is_wrapper(type):
+        return entry_type(type.field(0).type)
     if not _is_list(type):
-        return None
-    return storage_type(type.value_type) if is_number(type.value_type) else entry_type(type.value_type)
+        return pa.float64() if is_record(type) else None
+    inner = type.value_type.field(0).type if _is_wrapper(type.value_type) else type.value_type
+    return storage_type(inner) if is_number(inner) else None if _TYPES.is_struct(inner) else entry_type(inner)
+
+
+def are_packed(cells: pa.Array) -> bool:
+    """Bytes of one length, too long for a checksum, are most likely what ``ndarray.tobytes`` gave."""
+    lengths = set(pc.binary_length(cells.cast(pa.large_binary())).drop_null().to_pylist())
+    return len(lengths) == 1 and all(length > 64 and length % 4 == 0 for length in lengths)
 
 
 def are_printed(cells: pa.Array) -> bool:
@@ -65,6 +86,8 @@ def numbers(values: pa.Array, dtype: np.dtype) -> np.ndarray:
 def _plain(cells: pa.Array) -> pa.Array:
     """Printed vectors as lists, and an extension type's values as they are stored."""
     cells = getattr(cells, "storage", cells)
+    if _is_wrapper(cells.type):
+        return _plain(cells.flatten()[0])
     if not is_text(cells.type):
         return cells
     cells = cells.cast(pa.large_string())
@@ -94,6 +117,8 @@ def first_shape(cells: pa.Array) -> tuple[int, ...] | None:
         if isinstance(value := cell.as_py(), dict):
             sparse = _is_sparse(cells.type)
             return (len(value) if not sparse else int(value["size"] or len(value["values"])),)
+        if isinstance(value, bytes):
+            return (len(value) // 4,)
         shape = []
         while isinstance(value, list) and value:
             shape.append(len(value))
@@ -106,7 +131,7 @@ def first_shape(cells: pa.Array) -> tuple[int, ...] | None:
 def unpack(cells: pa.Array, out: np.ndarray, first_row: int, name: str) -> None:
     """Fill the rows of ``out``. A null or empty vector is a wholly missing sample."""
     cells, width = _plain(cells), out.shape[1]
-    if _TYPES.is_struct(cells.type) and not _is_sparse(cells.type):
+    if is_record(cells.type):
         out[:] = np.stack([numbers(field, out.dtype) for field in cells.flatten()], axis=1)
         return
     fields = {}
@@ -145,4 +170,5 @@ def _flattened(lists: pa.Array) -> tuple[pa.Array, np.ndarray]:
         lists = getattr(lists, "storage", lists)
         lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
         ends, lists = np.concatenate([[0], np.cumsum(lengths)])[ends], lists.flatten()
+        lists = lists.flatten()[0] if _is_wrapper(lists.type) else lists
     return lists, np.diff(ends)

@@ -67,6 +67,15 @@ def test_printed_vectors_that_are_short_or_no_samples(tmp_path):
     assert_reads(path, X)
 
 
+def test_structs_and_bytes_beside_other_columns(tmp_path):
+    path, place = tmp_path / "a.parquet", [{"lat": 1.5, "lon": 2.5}] * len(X)
+    for columns in ({"v": X.tolist()}, dict(zip(genes(X), X.T, strict=True))):
+        pq.write_table(pa.table({"place": place, **columns}), path)
+        assert_reads(path, X)
+    pq.write_table(pa.table({"score": X[:, 0], "v": [row.repeat(2).tobytes() for row in X]}), path)
+    assert "column v holds bytes" in refusal(path)
+
+
 def test_partition_keys_are_labels_and_no_features(tmp_path):
     path = VECTORS["hive"](tmp_path, X)
     assert labels_of(assert_reads(path, X, truth="year")) == ["2020"] * 7 + ["2021"] * 7

@@ -225,12 +225,16 @@ VECTORS = {
     "nested list": column(lambda X: X[:, None].tolist()),
     "tensor": column(lambda X: pa.FixedShapeTensorArray.from_numpy_ndarray(X[:, None].copy())),
     "json": column(lambda X: [json.dumps(row) for row in X.tolist()]),
+    "wrapped": column(lambda X: [{"values": [{"element": x} for x in row]} for row in X.tolist()]),
     "spark": column(spark_vectors),
     "polars array": at(
         "a.parquet", lambda path, X: pl.DataFrame({"id": words(X), "v": X}).write_parquet(path)
     ),
     "polars ipc": at(
-        "a.ipc", lambda path, X: pl.DataFrame({"id": words(X), "v": X.tolist()}).write_ipc(path)
+        "a.ipc",
+        lambda path, X: pl.DataFrame(
+            {"id": pl.Series(words(X), dtype=pl.Categorical), "v": X.tolist()}
+        ).write_ipc(path),
     ),
     "struct": column(lambda X: pa.StructArray.from_arrays(list(X.T.copy()), genes(X))),
     "feather": at("a.feather", lambda path, X: pd.DataFrame(X, columns=genes(X)).to_feather(path)),
