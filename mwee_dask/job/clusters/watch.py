@@ -60,7 +60,7 @@ class Watch:
         #: The workers that cannot be used now, each with the reason.
         self.hindered: dict[str, str] = {}
         self._told: set[tuple[str, str]] = set()
-        #: Each worker's latest heartbeat on the scheduler's clock, and when we first saw it on ours.
+        #: Each worker's latest heartbeat at work on the scheduler's clock, and when we saw it on ours.
         self._beats: dict[str, tuple[float, float]] = {}
         self._looked, self._hopeless_since = -math.inf, math.inf
 
@@ -95,12 +95,14 @@ class Watch:
                 log.warning("lost worker %s; its tasks will run again", address)
         self._looked, self.hindered = time.monotonic(), {}
         for address, info in self.workers.items():
-            if address not in self._beats or self._beats[address][0] != info["last_seen"]:
+            paused = info["status"] == "paused"
+            if address not in self._beats or (self._beats[address][0] != info["last_seen"] and not paused):
                 self._beats[address] = info["last_seen"], now
-            if now - self._beats[address][1] > max(2, self._patience / 3):
-                self.hindered[address] = SILENT
-            elif address in self.faults or info["status"] == "paused":
-                self.hindered[address] = self.faults.get(address, _PAUSED)
+            # A short pause is usual at the peak of a task, which goes on meanwhile.
+            if now - self._beats[address][1] > max(2, self._patience / 3) / (2 if paused else 1):
+                self.hindered[address] = _PAUSED if paused else SILENT
+            elif address in self.faults:
+                self.hindered[address] = self.faults[address]
         busy = {
             str(info["name"]): bool(self.keys.get(address))
             for address, info in self.workers.items()

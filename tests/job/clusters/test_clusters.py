@@ -120,8 +120,9 @@ def test_workers_are_sized_from_the_containers_limits(monkeypatch):
 
 
 #: Prints the page faults of a loop with a large temporary: as the nanny leaves the heap, and in a task.
+#: Then the bytes that a worker returns after a task, if it is near its limit.
 TEMPORARIES = """
-import resource, numpy as np
+import psutil, resource, numpy as np
 from mwee_dask.job.clusters import heap
 
 def faults():
@@ -133,14 +134,19 @@ def faults():
 print(faults())
 with heap.kept_for_task(2**40):
     print(faults())
+with heap.kept_for_task(1):
+    np.ones(3 * 10**6)
+    held = psutil.Process().memory_info().rss
+print(held - psutil.Process().memory_info().rss)
 """
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
 def test_tasks_reuse_freed_memory_under_a_stock_nanny(monkeypatch, process):
     monkeypatch.setenv("MALLOC_TRIM_THRESHOLD_", "65536")
-    stock, in_task = map(int, process("-c", TEMPORARIES).communicate(timeout=60)[0].split())
+    stock, in_task, returned = map(int, process("-c", TEMPORARIES).communicate(timeout=60)[0].split())
     assert in_task < stock / 10
+    assert returned > 20e6
 
 
 @on_linux
