@@ -3,9 +3,9 @@
     python -m benchmarks.scheduler FOLDER [--workers 16] [--samples 30000] [--tasks 5000] [--vectors 1000000]
 
 The scheduler is a process of its own, so that its CPU time can be told apart. The cost of a task is measured
-on tasks that do nothing, and includes the workers' heartbeats meanwhile. The cost of a sample is that of a
-job of short vectors from the assignment on, since only then does anything of each sample pass through the
-two. Both go into the model for 100 million images.
+on tasks that do nothing, and includes the workers' heartbeats meanwhile. The cost of a sample is what a
+job of short vectors takes beyond one a tenth its size, from the assignment on, since only then does anything
+of each sample pass through the two. Both go into the model for 100 million images.
 """
 
 import argparse
@@ -92,12 +92,19 @@ def measure(folder: str, workers: int, samples: int, tasks: int, vectors: int) -
                 marks[name] = spent()
                 return super().bar(name, total)
 
-        data = open_input(generate(f"{folder}/short.zarr", vectors, "--shape=16", "--dimension=2"), READING)
-        method = Method.from_options({"noise": "none", "loss": "squared", "alpha": 5, "dictionary": 200})
-        request = Request.to_cluster(data, method, Clustering(clusters=20))
-        submission = Submission(request, READING, RunFolder(f"{folder}/short"), False, Marking())
-        submission.execute(ClusterSettings(scheduler=client.scheduler.address), lambda plan: None)
-        per_sample = (spent() - marks["assign"]) / vectors
+        def from_assignment_on(count: int) -> np.ndarray:
+            data = open_input(
+                generate(f"{folder}/{count}.zarr", count, "--shape=16", "--dimension=2"), READING
+            )
+            method = Method.from_options({"noise": "none", "loss": "squared", "alpha": 5, "dictionary": 200})
+            request = Request.to_cluster(data, method, Clustering(clusters=20))
+            submission = Submission(request, READING, RunFolder(f"{folder}/{count}"), False, Marking())
+            submission.execute(ClusterSettings(scheduler=client.scheduler.address), lambda plan: None)
+            return spent() - marks["assign"]
+
+        few = vectors // 10
+        from_assignment_on(few // 2)  # This one also loads the code.
+        per_sample = (from_assignment_on(vectors) - from_assignment_on(few)) / (vectors - few)
 
     print("CPU for a task: scheduler {:.2f} ms, driver {:.2f} ms".format(*1e3 * per_task))
     print("CPU for a sample: scheduler {:.0f} ns, driver {:.0f} ns".format(*1e9 * per_sample))
