@@ -16,10 +16,10 @@ from mwee_dask.storage.readers.files import count, join, some
 from mwee_dask.storage.readers.hdf5_files import BrokenLink
 from mwee_dask.storage.readers.inputs import ArrayInput, Origin, as_text
 from mwee_dask.storage.readers.labels import Labels
-from mwee_dask.storage.readers.matlab_files import hopkins_name, hopkins_tracks
 from mwee_dask.storage.readers.names import LABEL_NAME, WAVELENGTH_NAME
 from mwee_dask.storage.readers.single_cell import OBS_NAMES
 from mwee_dask.storage.readers.stored import InMemory, Stored, Unreadable, tiles, whole
+from mwee_dask.storage.readers.track_arrays import find_tracks
 from mwee_dask.storage.readers.views import Fields
 
 _TEXT_ROWS = 4096
@@ -32,11 +32,8 @@ class NoSamplesError(InputError):
 class ArrayFile(Container):
     def open(self, label_shape: tuple[int, ...] | None) -> ArrayInput:
         options = self.options
-        if self.matlab and (name := hopkins_name(self.members, options.array)):
-            stored, options = (
-                hopkins_tracks(self.members[name]),
-                replace(options, layout=options.layout or "tracks"),
-            )
+        if tracks := find_tracks(self, label_shape):
+            (name, stored), options = tracks, replace(options, layout=options.layout or "tracks")
         else:
             name = self._choose() if options.array is None else self.named(options.array, "--array")
             stored = self.members[name]

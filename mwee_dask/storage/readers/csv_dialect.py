@@ -224,7 +224,8 @@ def _find_header(
     if named:
         # Rows of text below the header are not skipped: they are reported as text among the numbers.
         index = next((index for index in named if not rows[index].is_comment), named[-1])
-        return rows[index], index + 1
+        # Only TrackMate is known to put more names, and units, under its own.
+        return rows[index], start if {"TRACK_ID", "POSITION_X"} <= set(rows[index].cells) else index + 1
     if start and len(rows[start - 1].cells) == width - 1 > 1 and _names_rows(body, kinds):
         return rows[start - 1], start  # R leaves the column of row names without a name.
     if len(first.cells) == width and (

@@ -1,4 +1,4 @@
-"""MATLAB files up to version 7, whose variables can only be loaded whole, and Hopkins 155 tracks."""
+"""MATLAB files up to version 7, whose variables can only be loaded whole."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -91,18 +91,3 @@ def cell_members(cells: Sequence[Mapping[str, np.ndarray]]) -> dict[str, Stored]
         for number, cell in enumerate(cells, 1)
         for key, value in cell.items()
     }
-
-
-def hopkins_name(members: Mapping[str, Stored], asked: str | None) -> str | None:
-    """The tracks of a Hopkins 155 file: ``y`` in pixels, or ``x`` normalised, as [3, points, frames]."""
-    for name in ("y", "x"):
-        shape = members[name].shape if name in members and asked in (None, name) else ()
-        if len(shape) == 3 and shape[0] == 3 and (members[name].read_all()[2] == 1).all():
-            return name
-    return None
-
-
-def hopkins_tracks(homogeneous: Stored) -> Stored:
-    tracks = InMemory(homogeneous.read_all()[:2].transpose(1, 2, 0))
-    tracks.dims = ("point", "frame", "xy")
-    return tracks

@@ -111,6 +111,7 @@ def _open_images(found: Located, options: ReadOptions) -> _Opened:
 def _open_table(found: Located, options: ReadOptions) -> _Opened:
     require("pyarrow", "tables")
     from mwee_dask.storage.readers.tables import Table, TableInput
+    from mwee_dask.storage.readers.track_tables import open_tracks
 
     table, columns = Table(found, options), {}
     for option, name in _asked(options).items():
@@ -118,6 +119,8 @@ def _open_table(found: Located, options: ReadOptions) -> _Opened:
             _check_is_outside(option, name, table.contents())
         else:
             columns[option] = column
+    if tracks := open_tracks(table, columns):
+        return *tracks, {"": tracks[0].n_samples}
     source = TableInput(table, columns)
     return source, source.own_labels, source.lengths
 
