@@ -6,7 +6,9 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.datasets import DEFAULT_FOLDER, Data, subspaces, thinned
 from mwee_dask import SubspaceClustering
+from mwee_dask.job.settings.method import Method
 from mwee_dask.job.synthetic import Recipe
+from mwee_dask.layout import Layout
 from mwee_dask.maths.scores import scores
 
 needs_data = pytest.mark.skipif(not DEFAULT_FOLDER.exists(), reason="the public data sets are not here")
@@ -46,7 +48,16 @@ def moving_bodies(seed, frames=20, points=60):
 
 
 @pytest.mark.parametrize(
-    "settings", [{}, {"dictionary": 80}, {"project": 8}, {"method": "lsr", "alpha": 1000}]
+    "settings",
+    [
+        {},
+        {"dictionary": 80},
+        {"project": 8},
+        {"method": "lsr", "alpha": 1000},
+        {"method": "ssc"},
+        {"method": "mwee"},
+        {"method": "mwee", "dictionary": 80},
+    ],
 )
 def test_tracks_are_affine(settings):
     tracks, truth = moving_bodies(0)
@@ -55,10 +66,26 @@ def test_tracks_are_affine(settings):
     np.testing.assert_allclose(model.coefficients_.sum(axis=1), 1, atol=1e-4)
 
 
-def test_interrupted_tracks():
+@pytest.mark.parametrize(
+    ("settings", "penalty", "alpha"),
+    [
+        ({"method": "mwee"}, "l1_admm", 80),
+        ({"method": "mwee", "noise": "none"}, "l1_admm", 8000),
+        ({"method": "ssc", "alpha": 800}, "l1_admm", 800),
+        ({"method": "mwee", "penalty": "l1"}, "l1", None),
+        ({"method": "ssc", "l1_ratio": 0.5}, "l1", None),
+    ],
+)
+def test_named_methods_solve_tracks_as_their_authors_do_unless_told(settings, penalty, alpha):
+    method = Method.from_options(settings).resolved(Layout("tracks", (20, 2)))
+    assert (method.penalty.name, method.penalty.alpha) == (penalty, alpha)
+
+
+@pytest.mark.parametrize("method", ["auto", "ssc"])
+def test_interrupted_tracks(method):
     tracks, truth = moving_bodies(1)
     tracks[::3, 14:], tracks[1::6, :5] = np.nan, np.nan
-    assert accuracy(truth, SubspaceClustering(2, layout="tracks").fit_predict(tracks)) > 0.97
+    assert accuracy(truth, SubspaceClustering(2, layout="tracks", method=method).fit_predict(tracks)) > 0.97
 
 
 @pytest.mark.parametrize("share", [0, 0.03])

@@ -28,6 +28,8 @@ def refuse_unused(given: Method, layout: Layout) -> None:
     unweighted = _OF_THE_OBJECTIVE + ("loss",) * (given.loss.name != "squared")
     if method.penalty.name == "threshold":
         refuse((*unweighted, "tolerance"), chosen)
+    if method.penalty.name == "l1_admm":
+        refuse(["tolerance"], chosen)
     if method.penalty.exact:
         refuse(unweighted, "with --exact")
     if method.loss.name != "welsch":

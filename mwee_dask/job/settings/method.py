@@ -26,6 +26,13 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 #: ``auto`` for tracks. Exact sparse solutions connect a rigid body too thinly.
 _FOR_TRACKS = {"penalty": "ridge", "loss": "squared", "alpha": 1000.0}
+#: The named methods on tracks, as their authors ran them. docs/papers.md says how alpha was set.
+_NAMED_FOR_TRACKS: dict[str, dict[str, Any]] = {
+    "mwee": {"penalty": "l1_admm", "loss": "welsch", "noise": "ipid", "window": 5.0, "alpha": 80.0},
+    "ssc": {"penalty": "l1_admm"},
+}
+#: Options that only the exact solver of the l1 penalty has, so that setting one asks for it.
+_OF_THE_EXACT_L1 = {"lambda_rule", "l1_ratio", "tolerance"}
 #: The noise models that only images have.
 _FOR_IMAGES = ("edges", "ipid-masked")
 
@@ -53,11 +60,25 @@ class Method(Settings):
         implied: dict[str, Any] = {"affine": tracks} | ({"noise": "none"} if tracks else {}) | PRESETS[name]
         if tracks and self.preset == "auto" and self.penalty.name in (None, "ridge"):
             implied |= _FOR_TRACKS
+        elif tracks:
+            implied |= self._named_for_tracks()
         if self.loss.kernel_width or self.loss.width_rule != "median":
             implied["loss"] = "welsch"
         method = self.from_options(implied | self.given())
         method._check(layout)
         return method
+
+    def _named_for_tracks(self) -> dict[str, Any]:
+        implied = _NAMED_FOR_TRACKS.get(self.preset, {})
+        penalty = implied.get("penalty", PRESETS.get(self.preset, {}).get("penalty"))
+        if self.penalty.name not in (None, penalty) or (
+            penalty == "l1_admm" and _OF_THE_EXACT_L1 & self.given().keys()
+        ):
+            return {}
+        # The filter removes most of a track's norm, so an alpha for filtered tracks suits no others.
+        if "noise" in implied and self.preparation.noise not in ("auto", implied["noise"]):
+            return implied | {"alpha": 8000.0, "window": None}
+        return implied
 
     def _check(self, layout: Layout) -> None:
         noise, project = self.preparation.noise, self.preparation.project
@@ -77,6 +98,13 @@ class Method(Settings):
         """Whether the samples are taken for the tracks of rigid bodies."""
         choices = self.preset, self.preparation.noise, self.affine
         return layout.kind == "tracks" and choices == ("auto", "none", True)
+
+    def cuts_as_published(self, layout: Layout) -> bool:
+        """Whether the cut is k-means on K eigenvectors with plain degrees, unless the user says otherwise.
+
+        A named method links a track to its near neighbours, and raised degrees split so long a chain.
+        """
+        return layout.kind == "tracks" and self.preset != "auto"
 
     def seeks_images(self, layout: Layout) -> bool:
         """Whether the pilot asks if the samples are flattened images."""

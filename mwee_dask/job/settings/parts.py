@@ -20,8 +20,8 @@ class PreparationSettings(Settings):
 
     noise: str = option(
         "auto",
-        "The noise model; ipid is the paper's. auto is chosen by a pilot for MWEE-S, and is none for the "
-        "other methods and for tracks.",
+        "The noise model; ipid is the paper's. auto is chosen by a pilot for MWEE-S, and is otherwise none, "
+        "except that --method mwee has ipid for tracks.",
         choices=("auto", "ipid", "ipid-scaled", "ipid-masked", "iid", "edges", "whitened", "none"),
     )
     despike: bool | None = option(
@@ -71,7 +71,7 @@ class PenaltySettings(Settings):
 
     name: str | None = option(
         None,
-        "The penalty on the coefficients.",
+        "The penalty on the coefficients. l1_admm is l1 by 200 steps of ADMM, the papers' way for tracks.",
         name="penalty",
         choices=tuple(PENALTIES),
         unset="the method's",
@@ -95,14 +95,17 @@ class PenaltySettings(Settings):
         None, "Below 1, the l1 penalty becomes an elastic net.", between=(0.01, 1), unset="1"
     )
     neighbours: int | None = option(
-        None, "The atoms open to each sample in tsc, lsr and cass.", between=(1, 4096), unset="the penalty's"
+        None,
+        "The atoms open to each sample in tsc, lsr, cass and l1_admm.",
+        between=(1, 4096),
+        unset="the penalty's",
     )
     exact: bool = option(
         False, "CASS in its exact form, for data without noise. It takes no loss, alpha or lambda."
     )
     tolerance: float | None = option(
         None,
-        "How nearly the optimality conditions must hold. Not for tsc.",
+        "How nearly the optimality conditions must hold. Not for tsc or l1_admm.",
         between=(1e-6, 1),
         unset="the penalty's",
     )

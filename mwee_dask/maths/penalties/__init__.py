@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
 PENALTIES = {
     "l1": "l1:L1",
+    "l1_admm": "admm:Admm",
     "ridge": "ridge:Ridge",
     "threshold": "threshold:Threshold",
     "trace_lasso": "trace_lasso:TraceLasso",

@@ -31,7 +31,7 @@ def no_candidates(block: Subproblems) -> Candidates:
 
 
 @dataclass(frozen=True, kw_only=True)
-class DensePenalty(Penalty):
+class FixedSetPenalty(Penalty):
     """A penalty whose solutions are not sparse, so that no test can rule an atom out beforehand."""
 
     #: How many atoms are open to each sample. By default all, or ``beyond`` of a large dictionary.
@@ -43,22 +43,11 @@ class DensePenalty(Penalty):
     def _exact_up_to(self, features: int) -> int:
         """The largest dictionary that is used whole by default."""
 
-    @abstractmethod
-    def _strength(self, atoms: np.ndarray, weighted_target: np.ndarray) -> float:
-        """The lambda that alpha stands for."""
-
-    @abstractmethod
-    def _majoriser(self, atoms: np.ndarray) -> Majoriser: ...
-
     def is_exact(self, atoms: int, features: int) -> bool:
         return atoms <= (self.neighbours + 1 if self.neighbours else self._exact_up_to(features))
 
     def working_set(self, atoms: int, features: int) -> int:
         return atoms if self.is_exact(atoms, features) else self.neighbours or self.beyond
-
-    def scratch_bytes(self, atoms: int, features: int) -> int:
-        size = self.working_set(atoms, features)
-        return 8 * size * (3 * features + 6 * min(size, features))
 
     def candidates(self, block: Subproblems, dictionary: Dictionary, loss: Loss, first: bool) -> Candidates:
         if not first:
@@ -73,6 +62,22 @@ class DensePenalty(Penalty):
     def admit(self, block: Subproblems, found: Candidates) -> None:
         if found.index.size:
             block.index, block.values = found.index, np.zeros(found.index.shape)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DensePenalty(FixedSetPenalty):
+    """One that is solved to the end, by reweighting."""
+
+    @abstractmethod
+    def _strength(self, atoms: np.ndarray, weighted_target: np.ndarray) -> float:
+        """The lambda that alpha stands for."""
+
+    @abstractmethod
+    def _majoriser(self, atoms: np.ndarray) -> Majoriser: ...
+
+    def scratch_bytes(self, atoms: int, features: int) -> int:
+        size = self.working_set(atoms, features)
+        return 8 * size * (3 * features + 6 * min(size, features))
 
     def minimise(
         self, block: Subproblems, atoms: np.ndarray, slots: np.ndarray, loss: Loss, turn: int
@@ -136,12 +141,22 @@ class DensePenalty(Penalty):
 
     def _trim(self, block: Subproblems) -> None:
         """Under the affine constraint, make the coefficients that a finished sample stores sum to 1."""
-        dropped = block.values.shape[1] - self.stored
-        if self.affine and dropped > 0:
+        if self.affine and block.values.shape[1] > self.stored:
             for s in np.flatnonzero(block.violation <= self.tolerance):
-                z = block.values[s]
-                z[np.argpartition(np.abs(z), dropped)[:dropped]] = 0
-                z += (1 - z.sum()) * np.abs(z) / max(np.abs(z).sum(), 1e-300)
+                trim_to_unit_sum(block.values[s], self.stored)
+
+
+def trim_to_unit_sum(z: np.ndarray, kept: int) -> None:
+    """Keep the largest coefficients, and share out what they lack of a sum of 1 by their sizes."""
+    if (dropped := len(z) - kept) > 0:
+        z[np.argpartition(np.abs(z), dropped)[:dropped]] = 0
+    z += (1 - z.sum()) * np.abs(z) / max(np.abs(z).sum(), 1e-300)
+
+
+def has_whole_dictionary(block: Subproblems) -> bool:
+    """Whether all working sets are the same two or more atoms, in the dictionary's order."""
+    size = block.index.shape[1]
+    return size > 1 and bool((block.index == np.arange(size)).all())
 
 
 class _WeightedRidge:

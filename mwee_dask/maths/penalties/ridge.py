@@ -6,7 +6,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from mwee_dask.maths.penalties.dense import ADAPTING, STEPS, DensePenalty, Majoriser, mean_square
+from mwee_dask.maths.penalties.dense import (
+    ADAPTING,
+    STEPS,
+    DensePenalty,
+    Majoriser,
+    has_whole_dictionary,
+    mean_square,
+)
 from mwee_dask.maths.solve.active_set import DAMPING
 from mwee_dask.maths.solve.dictionary import Dictionary
 from mwee_dask.maths.solve.losses import SQUARED, WELSCH, Loss, reweight_block
@@ -63,8 +70,7 @@ class Ridge(DensePenalty):
     def minimise(
         self, block: Subproblems, atoms: np.ndarray, slots: np.ndarray, loss: Loss, turn: int
     ) -> None:
-        size = slots.shape[1]
-        if size < 2 or not (block.index == np.arange(size)).all():
+        if not has_whole_dictionary(block):
             super().minimise(block, atoms, slots, loss, turn)
             return
         atoms = atoms[slots[0]].astype(np.float64)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+import scipy.sparse as sp
 
 from mwee_dask.maths.solve.dictionary import Candidates, Dictionary
 from mwee_dask.maths.solve.gram import Gram
@@ -95,3 +96,7 @@ class Penalty(ABC):
     def measure_misfit(self, block: Subproblems, atoms: np.ndarray, slots: np.ndarray) -> None:
         """Fill the block's ``misfit``, after `minimise`."""
         squared_residuals(block.targets, block.observed, atoms, slots, block.values, block.misfit)
+
+    def links(self, coefficients: sp.csr_array) -> sp.csr_array:
+        """The coefficients from which the affinity is made."""
+        return coefficients
