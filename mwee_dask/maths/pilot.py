@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,12 +19,26 @@ from mwee_dask.maths.top_k import top_k_sparse
 NEIGHBOURS = (7, 20)
 #: How often `choose` calls for trials.
 ROUNDS = 2
+#: Neighbours and residuals are measured on this many samples.
 _GAUGED = 96
+#: The walk follows so many of each sample's strongest links.
 _LINKS = 4
-_GAUSSIAN_BULK, _MILD_BULK = 0.985, 0.9
-_FEW_NEGATIVE, _MANY_NEGATIVE = 0.04, 0.35
-#: Near ties go to the model that discards least, and then to the one that also evens out contrast.
-_FAVOUR = {"none": 1.8, "iid": 1.25, "ipid": 0.9}
+
+#: What each noise model's score is multiplied by. A model that discards more has to give a better graph.
+#: Edges give up some exactness for more tolerance, so a fair graph is enough.
+_FAVOUR = {"none": 1.8, "whitened": 1.6, "iid": 1.25, "ipid": 0.9, "edges": 2.5, "ipid-masked": 0.65}
+#: A robust loss makes links less reciprocal even when it helps.
+_ROBUST_FAVOUR = 3
+#: If flat subspaces remain without the spikes, the spikes were not the signal. Otherwise they may be.
+_DESPIKED_FAVOUR = {True: 4, False: 0.8}
+#: Images whose occluders coincide form a good graph too, so masks also gain by what they remove.
+_OCCLUDED_FAVOUR = 15
+#: Residuals have heavy tails below this ratio.
+_HEAVY_TAILS = 0.9
+#: A robust loss would take all that is not background for outliers, in samples with more than this share.
+_MOSTLY_BACKGROUND = 0.5
+#: Samples on curved sheets mix their neighbours with less than this share of negative weight.
+_CURVED = 0.04
 
 
 @dataclass(frozen=True)
@@ -45,8 +60,20 @@ class Trial:
     blank: float = 0
     #: The share of coefficient weight that is negative: a half in a true subspace, little on a curved sheet.
     negative: float = 0
-    #: How well the graph holds together in groups: ``mutual^3`` times the closure beyond chance.
+    #: How well the graph holds together in groups: reciprocity cubed, times return probability beyond chance.
     score: float = 0
+    #: The share of the images' energy that is masked, and that their neighbours do not predict.
+    occluded: float = 0
+
+    @property
+    def merit(self) -> float:
+        """The score, times the favour that the trial's noise model and despiking have."""
+        despiked = _DESPIKED_FAVOUR[self.negative > _CURVED] if self.despike else 1
+        return self.score * _FAVOUR.get(self.noise, 1) * despiked * (1 + _OCCLUDED_FAVOUR * self.occluded)
+
+    def as_record(self) -> dict[str, Any]:
+        """With the keys of a run's ``attrs["pilot"]``."""
+        return dict(vars(self))
 
 
 def run_trial(
@@ -57,8 +84,12 @@ def run_trial(
     penalty: Penalty,
     batch: int,
     measure: bool,
+    occluded: Callable[[np.ndarray, np.ndarray], float],
 ) -> Trial:
-    """Gauge the trial's strength if it is open and, with ``measure``, describe the graph that it gives."""
+    """Gauge the trial's strength if it is open and, with ``measure``, describe the graph that it gives.
+
+    ``occluded`` takes the numbers of some targets, and what the others predict of them.
+    """
     dictionary = HeldDictionary(atoms, with_gram=True)
 
     def coefficients(rows: np.ndarray, alpha: float, rounds: int) -> sp.csr_array:
@@ -80,16 +111,22 @@ def run_trial(
     if not measure:
         return trial
     graph = coefficients(everyone, trial.alpha or penalty.alpha, 1)
-    residuals = np.abs(targets.rows[some] - graph[some] @ atoms)
+    predicted = graph[some] @ atoms
+    residuals = np.abs(targets.rows[some] - predicted)
     if targets.observed is not None:
         residuals[~targets.observed[some]] = np.nan
-    bulk = 1.4826 * np.nanmedian(residuals, axis=1) / np.sqrt(np.nanmean(residuals**2, axis=1) + 1e-30)
-    blank = np.mean(np.abs(atoms[some] - np.median(atoms[some], axis=1, keepdims=True)) < 1e-6)
-    negative = np.mean(graph.minimum(0).sum(axis=1) / -np.maximum(abs(graph).sum(axis=1), 1e-20))
-    mutual, closure = _mutual(graph), _closure(graph)
-    score = mutual**3 * max(closure - 0.75 / len(atoms), 0.1 * closure)
-    trial = replace(trial, mutual=mutual, closure=closure, negative=float(negative), score=score)
-    return replace(trial, bulk=float(bulk.mean()), blank=float(blank))
+    ratios = 1.4826 * np.nanmedian(residuals, axis=1) / np.sqrt(np.nanmean(residuals**2, axis=1) + 1e-30)
+    reciprocity, returns = _reciprocity(graph), _return_probability(graph)
+    return replace(
+        trial,
+        mutual=reciprocity,
+        closure=returns,
+        bulk=float(ratios.mean()),
+        blank=float(np.mean(np.abs(atoms[some] - np.median(atoms[some], axis=1, keepdims=True)) < 1e-6)),
+        negative=float(np.mean(graph.minimum(0).sum(axis=1) / -np.maximum(abs(graph).sum(axis=1), 1e-20))),
+        score=reciprocity**3 * max(returns - 0.75 / len(atoms), 0.1 * returns),
+        occluded=occluded(some, predicted),
+    )
 
 
 def _gauge(neighbours: Callable[[float], float], penalty: Penalty) -> tuple[float, float]:
@@ -110,13 +147,13 @@ def _gauge(neighbours: Callable[[float], float], penalty: Penalty) -> tuple[floa
     return float(ladder[place]), counts[place]
 
 
-def _mutual(coefficients: sp.csr_array) -> float:
+def _reciprocity(coefficients: sp.csr_array) -> float:
     weights = abs(coefficients)
     weights = sp.diags_array(1 / np.maximum(weights.sum(axis=1), 1e-20)) @ weights
     return float(weights.minimum(weights.T).sum() / weights.shape[0])
 
 
-def _closure(coefficients: sp.csr_array) -> float:
+def _return_probability(coefficients: sp.csr_array) -> float:
     """An odd walk cannot just retrace its steps, so it returns only where neighbours share neighbours."""
     links = abs(top_k_sparse(coefficients, _LINKS))
     links = ((links + links.T) > 0).astype(np.float32)
@@ -130,75 +167,33 @@ def choose(
     start: Trial,
     noises: dict[str, str | None],
     losses: list[str],
-    spikes: str | None,
+    spiky: bool,
     run: Callable[[list[Trial], bool], list[Trial]],
 ) -> tuple[Trial, list[Trial]]:
     """The best trial, and all that were made. ``run`` applies `run_trial` to each of a list.
 
     ``start`` holds what the user has set. ``noises`` are compared under the first loss, and also despiked
-    if there are ``spikes``. The best is then challenged by a second, robust loss if it leaves heavy tails,
-    and by the refinements that ``noises`` give.
+    if the samples are ``spiky``. The best is then challenged by the refinements that ``noises`` give and,
+    if none of them wins, by a second, robust loss.
     """
     first = [replace(start, noise=noise, loss=losses[0]) for noise in noises]
-    first += [replace(trial, despike=True) for trial in first if spikes]
+    first += [replace(trial, despike=True) for trial in first if spiky]
     trials = run(first, len(first) * len(losses) > 1)
-    favours = {False: 1, True: _despiking_favour(spikes, trials)}
-    best = plain = max(
-        trials, key=lambda trial: trial.score * _FAVOUR.get(trial.noise, 1) * favours[trial.despike]
-    )
+    plain = max(trials, key=lambda trial: trial.merit)
 
-    # Each challenger, and the trial that it has to improve on.
     usual = Trial(plain.noise, plain.loss, start.alpha, plain.despike)
-    pairs = [(replace(usual, loss=loss), plain) for loss in losses[1:] if plain.bulk < _GAUSSIAN_BULK]
-    pairs += [
-        (replace(usual, noise=refinement), base)
-        for base in trials
-        if base.despike == plain.despike
-        if (refinement := noises[base.noise]) and _is_worth_trying(refinement, base, plain)
-    ]
-    for trial, (_, base) in zip(run([pair[0] for pair in pairs], True), pairs, strict=True):
-        trials.append(trial)
-        if _robust_loss_wins(trial, base) if trial.noise == base.noise else _refines(trial, base, best):
-            best = trial
-    return best, trials
-
-
-def _despiking_favour(spikes: str | None, trials: list[Trial]) -> float:
-    """The last trial is a despiked one."""
-    beyond_chance = [trial.score / (trial.mutual**3 * trial.closure or 1) for trial in trials]
-    # If true subspaces remain without the spikes, the spikes were not the signal.
-    subspaces_remain = trials[-1].negative > _MANY_NEGATIVE and beyond_chance[-1] > 0.75
-    # Graphs whose closure is mostly chance say nothing against replacing lone ones.
-    if subspaces_remain or (spikes == "lone" and max(beyond_chance) < 0.5):
-        return 10
-    return 1 if spikes == "lone" else 0.5
-
-
-def _is_worth_trying(refinement: str, base: Trial, winner: Trial) -> bool:
-    if refinement == "ipid-masked":  # Heavy occlusion spoils every plain model, so a near loser counts too.
-        return base.score > 0.7 * winner.score
-    # Edges are not linear in the pixels, and would bend subspaces that are.
-    return base is winner and (refinement != "edges" or base.negative < _FEW_NEGATIVE)
-
-
-def _robust_loss_wins(robust: Trial, plain: Trial) -> bool:
-    """It does, unless its graph shows that it is discarding the signal with the noise."""
-    # A robust loss makes links less mutual even when it helps.
-    mutual = robust.mutual / (plain.mutual or 1)
-    if plain.blank > 0.5:  # The kernel takes all that is not blank background for outliers.
-        needed = 2.0
-    elif mutual < 0.4:
-        needed = 1.25
-    else:
-        needed = 1.1 if plain.bulk > _MILD_BULK else 0.7
-    return mutual >= 0.15 and robust.closure >= needed * plain.closure
-
-
-def _refines(refined: Trial, plain: Trial, best: Trial) -> bool:
-    """Whether a refinement has done what it is for."""
-    if refined.noise == "edges":  # They give up some exactness for more tolerance, so a fair graph is enough.
-        return refined.score > 0.5 * plain.score
-    if refined.noise == "ipid-masked":
-        return refined.closure > max(1.15 * plain.closure, best.closure)
-    tails_explained = plain.bulk < _MILD_BULK and 1 - refined.bulk < 0.5 * (1 - plain.bulk)
-    return refined.score > (0.5 if tails_explained else 2) * max(plain.score, best.score)
+    robust = len(losses) > 1 and plain.bulk < _HEAVY_TAILS and plain.blank <= _MOSTLY_BACKGROUND
+    challengers = [replace(usual, loss=losses[1])] if robust else []
+    for noise, refinement in noises.items():
+        # Heavy occlusion spoils every plain model, so masks are tried whichever won.
+        worthwhile = noise == plain.noise or refinement == "ipid-masked"
+        # Edges are not linear in the pixels, and would bend subspaces that are flat.
+        if refinement and worthwhile and (refinement != "edges" or plain.negative < _CURVED):
+            challengers.append(replace(usual, noise=refinement))
+    results = run(challengers, True)
+    best = max(
+        (trial for trial in (plain, *results) if trial.loss == plain.loss), key=lambda trial: trial.merit
+    )
+    if best is plain and robust and _ROBUST_FAVOUR * results[0].merit > plain.merit:
+        best = results[0]
+    return best, trials + results

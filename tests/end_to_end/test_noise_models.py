@@ -39,13 +39,19 @@ def occlude(images, patch, rng):
     return covered
 
 
-def aligned_with_one_occluder(classes=4, each=100):
+def aligned_images(rng, classes=4, each=100):
     """Like faces: fine detail that all share, some of each class's own, and uneven light."""
-    rng, truth = np.random.default_rng(0), np.repeat(range(classes), each)
+    truth = np.repeat(range(classes), each)
     detail = fields(rng, smoothness=0.7) + 0.6 * fields(rng, classes, smoothness=0.7)[truth]
     images = (100 + 10 * detail + 3 * rng.normal(size=detail.shape)) * np.exp(
         0.4 * fields(rng, len(truth), smoothness=10)
     )
+    return images, truth
+
+
+def aligned_with_one_occluder():
+    rng = np.random.default_rng(0)
+    images, truth = aligned_images(rng)
     return images, truth, occlude(images, 100 + 30 * fields(rng, smoothness=1)[:18, :18], rng)
 
 
@@ -82,6 +88,14 @@ def test_each_model_predicts_samples_with_gaps_at_any_scale(noise, settings):
     new[0] = 0
     predicted = model.predict(new)
     assert predicted[0] == -1 and accuracy(truth, np.column_stack([model.labels_, predicted]).ravel()) > 0.85
+
+
+def test_masks_are_chosen_when_coinciding_occluders_make_a_better_graph_than_the_classes():
+    rng = np.random.default_rng(0)
+    images, truth = aligned_images(rng, classes=6)
+    occlude(images, 100 + 30 * fields(rng, smoothness=1)[:23, :23], rng)
+    model = SubspaceClustering(6).fit(images)
+    assert model.summary_["settings"]["noise"] == "ipid-masked" and accuracy(truth, model.labels_) > 0.9
 
 
 @pytest.mark.parametrize("channels", [(), (3,)])

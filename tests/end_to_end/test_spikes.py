@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 import mwee_dask
 from benchmarks.datasets import subspaces, with_spikes
 from mwee_dask import SubspaceClustering
-from mwee_dask.maths.prepare.spikes import Spikes, spikiness
+from mwee_dask.maths.prepare.spikes import Spikes, harmful_spikes
 from tests.end_to_end.test_noise_models import accuracy, bent_drawings
 
 CLEAN, TRUTH = subspaces(100, 4, 4, 100, 0.1)
@@ -23,7 +23,7 @@ def test_spikes_of_any_size_are_replaced_in_any_units(share, log_size, log_scale
     spoiled = with_spikes(CLEAN, share, 10**log_size) * units
     spoiled[rng.random(spoiled.shape) < missing] = np.nan
     mended = Spikes.fit(spoiled).apply(spoiled)
-    assert spikiness(spoiled) == "lone" and np.array_equal(np.isnan(mended), np.isnan(spoiled))
+    assert harmful_spikes(spoiled) and np.array_equal(np.isnan(mended), np.isnan(spoiled))
     assert np.nanmean(np.square(mended / units - CLEAN)) < 0.1 * np.mean(np.square(CLEAN))
 
 
@@ -60,7 +60,7 @@ def sparse_classes():
 def test_large_entries_that_tell_the_classes_apart_stay(data):
     samples, truth = data()
     model = SubspaceClustering(truth.max() + 1).fit(samples)
-    assert spikiness(samples.reshape(len(samples), -1)) and not model.summary_["settings"]["despike"]
+    assert harmful_spikes(samples.reshape(len(samples), -1)) and not model.summary_["settings"]["despike"]
     assert accuracy(truth, model.labels_) > 0.97
 
 
@@ -80,7 +80,7 @@ def test_a_stretch_of_each_sample_may_be_stuck():
 
 @pytest.mark.parametrize("rows", [np.ones((30, 5)), np.eye(30), np.full((30, 4), np.nan), CLEAN[:2, :1]])
 def test_rows_with_nothing_to_go_by_are_left_alone(rows):
-    assert not spikiness(rows)
+    assert not harmful_spikes(rows)
     np.testing.assert_array_equal(Spikes.fit(rows).apply(rows), rows)
 
 

@@ -15,7 +15,7 @@ from mwee_dask.maths import pilot
 from mwee_dask.maths.prepare.copies import originals, signatures
 from mwee_dask.maths.prepare.flattened import image_shape
 from mwee_dask.maths.prepare.preparation import Preparation
-from mwee_dask.maths.prepare.spikes import Spikes, have_jumps, spikiness
+from mwee_dask.maths.prepare.spikes import Spikes, harmful_spikes, have_jumps
 
 #: With fewer samples than this a pilot has nothing to measure.
 _LEAST_SAMPLES = 12
@@ -43,6 +43,7 @@ def try_choice(job: Job, item: tuple[pilot.Trial, bool]) -> pilot.Trial:
     spikes = Spikes.from_arrays(job.work.get("spikes")) if trial.despike else None
     preparation = _fit(method, layout_of(given.image, job.layout), given, spikes)
     targets = preparation.apply(given.samples)
+    images = given.samples if trial.noise == "ipid-masked" else None
     del given
     kept = np.flatnonzero(targets.fit_for_atoms())
     kept = kept[originals(signatures(targets.rows, bool(method.affine))[kept])]
@@ -52,7 +53,12 @@ def try_choice(job: Job, item: tuple[pilot.Trial, bool]) -> pilot.Trial:
         targets = targets.take(kept)
     batch = max(32, job.batching.batch // 4) if job.batching.fetch_limit else job.batching.batch
     atoms = preparation.atoms(targets)
-    return pilot.run_trial(trial, targets, atoms, loss_of(method), penalty_of(method), batch, measure)
+
+    def occluded(some: np.ndarray, predicted: np.ndarray) -> float:
+        return 0.0 if images is None else preparation.occluded_share(images[kept[some]], predicted)
+
+    loss, penalty = loss_of(method), penalty_of(method)
+    return pilot.run_trial(trial, targets, atoms, loss, penalty, batch, measure, occluded)
 
 
 def choose(driver: Driver, impute: bool) -> None:
@@ -69,11 +75,13 @@ def choose(driver: Driver, impute: bool) -> None:
         samples = _pilot_samples(job) if needed else np.empty((0, job.layout.size))
         shape = image_shape(samples) if method.seeks_images(job.layout) else None
         given = PilotSamples(samples, impute, np.array(shape or (), int))
-        spiky = spikiness(samples) if asked.despike is None and asked.noise == "auto" else None
+        spikes = harmful_spikes(samples) if asked.despike is None and asked.noise == "auto" else None
+        spiky = spikes is not None
         if asked.despike is None and method.cuts_motions(job.layout):
             despike = have_jumps(samples)
         layout = layout_of(given.image, job.layout)
-        spikes = Spikes.fit(samples, tracks=layout.kind == "tracks") if despike or spiky else None
+        if despike or (spiky and layout.kind == "tracks"):
+            spikes = Spikes.fit(samples, tracks=layout.kind == "tracks")
         best = pilot.Trial(asked.noise, method.loss.name, alpha, despike)
         trials: list[pilot.Trial] = []
 

@@ -53,8 +53,8 @@ class NoiseModel:
 
     ``ipid`` is the paper's model, and ``ipid-scaled`` also divides by the local standard deviation.
     ``iid`` has a uniform W, so it removes each sample's mean; so does ``ipid`` on unordered features.
-    ``edges`` replaces the pixels by their `Edges`. ``ipid-masked`` and ``whitened`` are ``ipid-scaled``
-    and ``none`` with a further step, which a `Preparation` fits.
+    ``edges`` replaces the pixels by their `Edges`. ``ipid-masked`` is ``ipid-scaled``, and ``whitened``
+    and ``deflated`` are ``none``, with a further step, which a `Preparation` fits.
     """
 
     name: str
@@ -123,7 +123,7 @@ class NoiseModel:
         return rows, seen, usable
 
     def _filter(self, rows: np.ndarray, seen: np.ndarray | None) -> np.ndarray:
-        if self.name in ("none", "whitened"):
+        if self.name in ("none", "whitened", "deflated"):
             return rows
         filtered = rows - self._local_mean(rows, seen)
         filtered *= self._row_sums

@@ -11,11 +11,15 @@ from mwee_dask.maths.prepare.noise import FAR, NoiseModel, Prepared
 from mwee_dask.maths.prepare.spikes import Spikes
 from mwee_dask.maths.sketches import unit_rows
 
-_FITTED_MODELS = ("whitened", "ipid-masked")
+_FITTED_MODELS = ("whitened", "deflated", "ipid-masked")
 #: Fits that take several passes use this many rows at most.
 _FEW_ROWS = 500
 _IMPUTATION_RANK, _IMPUTATION_PASSES = 32, 12
 _WHITENING_RIDGE = 1e-6
+#: As TSC's authors remove from faces.
+_DEFLATED_AXES = 2
+#: What is masked is no occluder if it is predicted this well, relative to what is visible.
+_RESEMBLANCE = 0.3
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,8 @@ class Preparation:
 
     ``levels``, ``spreads``, ``axes`` and ``far`` are those of `Spikes`.
     ``centre`` and ``scale`` are the frame that all samples share under the affine constraint.
-    ``gains`` even out the features' noise. ``common`` are the axes by which `Masks` find occluders.
+    ``gains`` even out the features' noise. ``leading`` are the axes that ``deflated`` removes.
+    ``common``, ``shown`` and ``template`` are those of `Masks`.
     ``factors`` model the rows' covariance, to impute from. ``basis`` projects to fewer dimensions.
     """
 
@@ -53,8 +58,10 @@ class Preparation:
         few = samples[:: -(-len(samples) // _FEW_ROWS) or 1]
         if noise.name == "whitened":
             fitted["gains"] = _noise_gains(preparation.apply(samples).rows)
+        if noise.name == "deflated":
+            fitted["leading"] = principal_axes(preparation.apply(samples).rows, _DEFLATED_AXES)[1]
         if noise.name == "ipid-masked":
-            fitted["common"] = preparation._masks.fit(noise.apply(few, preparation._framed).rows)
+            fitted |= preparation._masks.fit(few, noise.apply(few, preparation._framed).rows)
         if noise.normalise == "never":
             rows = preparation.apply(samples).rows
             fitted["scale"] = fitted["scale"] * (np.sqrt(np.vecdot(rows, rows).mean()) or 1)
@@ -68,21 +75,41 @@ class Preparation:
 
     def apply(self, samples: np.ndarray) -> Prepared:
         """The solver's targets."""
-        return self._refined(self.noise.apply(samples, self._framed))
+        return self._refined(samples, None)
 
     def apply_with_trust(self, samples: np.ndarray) -> tuple[Prepared, np.ndarray]:
         """The targets and, for each of the samples' entries, from 0 (missing, a spike or masked) to 1."""
-        filtered, trusted = self.noise.apply(samples, self._framed), self._despiked(samples) == samples
-        if "common" in self.fitted:
-            trusted = trusted * self._masks.weights(filtered.rows, self.fitted["common"])
-        return self._refined(filtered), trusted
+        trusted = (self._despiked(samples) == samples).astype(np.float32)
+        return self._refined(samples, trusted), trusted
 
-    def _refined(self, prepared: Prepared) -> Prepared:
-        """The fitted steps after the filter. They may overwrite its rows."""
+    def occluded_share(self, samples: np.ndarray, predicted: np.ndarray) -> float:
+        """The share of the samples' energy that is masked, as far as it is foreign to the images.
+
+        ``predicted`` are their targets as other samples explain them. Where a mask hides part of the subject,
+        those others still resemble what is under it. They do not resemble an occluder.
+        """
+        rows, visible = self.noise.apply(samples, self._framed).rows, np.ones(samples.shape, np.float32)
+        self._refined(samples, visible)
+        predicted = predicted @ self.fitted["basis"] if "basis" in self.fitted else predicted
+
+        def correlation(weights: np.ndarray) -> float:
+            sizes = np.vdot(weights * rows, rows) * np.vdot(weights * predicted, predicted)
+            return float(np.vdot(weights * rows, predicted) / np.sqrt(sizes + 1e-30))
+
+        foreign = np.clip(1 - correlation(1 - visible) / max(_RESEMBLANCE * correlation(visible), 1e-6), 0, 1)
+        return float(foreign * np.vdot((1 - visible) * rows, rows) / np.vdot(rows, rows))
+
+    def _refined(self, samples: np.ndarray, trusted: np.ndarray | None) -> Prepared:
+        """The filter and the fitted steps after it. Masks also lower ``trusted``."""
+        prepared = self.noise.apply(samples, self._framed)
+        if "leading" in self.fitted:
+            rows = prepared.rows - prepared.rows @ self.fitted["leading"].T @ self.fitted["leading"]
+            rows = rows if prepared.observed is None else rows * prepared.observed
+            prepared = replace(prepared, rows=self._normalised(rows))
         if "gains" in self.fitted:
             prepared = replace(prepared, rows=self._normalised(prepared.rows * self.fitted["gains"]))
         if "common" in self.fitted:
-            self._masks.apply(prepared.rows, self.fitted["common"])
+            self._masks.apply(samples, prepared, self.fitted, trusted)
         if "basis" in self.fitted:
             rows = self._normalised(self.atoms(prepared) @ self.fitted["basis"].T)
             prepared = replace(prepared, rows=rows, observed=None)

@@ -5,7 +5,7 @@ A robust loss sets a sample's own spikes aside, but not those of the atoms that 
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -21,8 +21,6 @@ _RANK = 32
 _GROWTH = (8, 4, 2, 1, 1)
 #: Spikes that hold less of the average sample's energy do no harm. Medians alone show about half.
 _HARMFUL = 0.2
-#: Spikes come in runs if, beyond chance, this share of them is followed by another.
-_RUNS = 0.15
 #: Tracks jump if replacing spikes takes this share off the energy of the average track's steps.
 _JUMPY = 0.01
 _LEAST_ROWS, _FEW_ROWS, _FITTED_ROWS, _VALUES = 12, 64, 500, 2**16
@@ -106,19 +104,16 @@ class Spikes:
         return gone / (whole[:, None] + 1e-30)
 
 
-def spikiness(samples: np.ndarray) -> Literal["lone", "runs"] | None:
-    """What the spikes are like, if they matter. Those that come in runs may be the strokes of a drawing."""
+def harmful_spikes(samples: np.ndarray) -> Spikes | None:
+    """The samples' spikes, if they matter. They may still be the signal, as the strokes of a drawing are."""
     if len(samples) < _LEAST_ROWS:
         return None
     count = int(np.clip(4 * _VALUES // samples.shape[1], _LEAST_ROWS, _FEW_ROWS))
     few = samples[:: -(-len(samples) // count)]
     if Spikes._without_axes(few).shares(few).sum() < len(few) * _HARMFUL / 2:
         return None
-    shares = Spikes.fit(samples).shares(few)
-    if shares.sum() < len(few) * _HARMFUL:
-        return None
-    followed = shares[:, :-1].sum(where=shares[:, 1:] > 0) / shares.sum()
-    return "runs" if followed > np.mean(shares > 0) + _RUNS else "lone"
+    spikes = Spikes.fit(samples)
+    return spikes if spikes.shares(few).sum() >= len(few) * _HARMFUL else None
 
 
 def have_jumps(tracks: np.ndarray) -> bool:
