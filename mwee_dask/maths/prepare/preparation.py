@@ -31,6 +31,7 @@ class Preparation:
     ``gains`` even out the features' noise. ``leading`` are the axes that ``deflated`` removes.
     ``common``, ``shown`` and ``template`` are those of `Masks`.
     ``factors`` model the rows' covariance, to impute from. ``basis`` projects to fewer dimensions.
+    ``completion`` are such factors for the gaps of tracks, which are filled before the filter.
     """
 
     noise: NoiseModel
@@ -51,11 +52,14 @@ class Preparation:
         fitted = spikes.as_arrays() if spikes else {}
         preparation = cls(noise, fitted)
         if noise.normalise == "never":
-            samples = _without_far_rows(preparation._despiked(samples))
+            samples = _without_far_rows(preparation.despiked(samples))
             counts = np.maximum(np.count_nonzero(~np.isnan(samples), axis=0), 1)
             fitted["centre"] = np.nansum(samples, axis=0, dtype=np.float64) / counts
             fitted["scale"] = np.array(np.nan_to_num(np.abs(samples - fitted["centre"])).max() or 1.0)
         few = samples[:: -(-len(samples) // _FEW_ROWS) or 1]
+        if impute and noise.name == "ipid" and noise.layout.kind == "tracks":
+            # Beside a gap the filter would leave the track's speed, which dwarfs all else that it leaves.
+            fitted["completion"] = _fit_factors(replace(noise, name="none").apply(few, preparation._framed))
         if noise.name == "whitened":
             fitted["gains"] = _noise_gains(preparation.apply(samples).rows)
         if noise.name == "deflated":
@@ -79,7 +83,7 @@ class Preparation:
 
     def apply_with_trust(self, samples: np.ndarray) -> tuple[Prepared, np.ndarray]:
         """The targets and, for each of the samples' entries, from 0 (missing, a spike or masked) to 1."""
-        trusted = (self._despiked(samples) == samples).astype(np.float32)
+        trusted = (self.despiked(samples) == samples).astype(np.float32)
         return self._refined(samples, trusted), trusted
 
     def occluded_share(self, samples: np.ndarray, predicted: np.ndarray) -> float:
@@ -121,14 +125,20 @@ class Preparation:
             return prepared.rows
         return self._normalised(_impute(prepared, self.fitted["factors"]))
 
-    def _despiked(self, samples: np.ndarray) -> np.ndarray:
+    def despiked(self, samples: np.ndarray) -> np.ndarray:
+        """The samples in their own units, with spikes replaced if that was asked for."""
         if "spreads" not in self.fitted:
             return samples
         return Spikes.from_arrays(self.fitted).apply(samples)
 
     def _framed(self, samples: np.ndarray) -> np.ndarray:
-        samples, fitted = self._despiked(samples), self.fitted
-        return (samples - fitted["centre"]) / fitted["scale"] if "centre" in fitted else samples
+        samples, fitted = self.despiked(samples), self.fitted
+        rows = (samples - fitted["centre"]) / fitted["scale"] if "centre" in fitted else samples
+        if "completion" not in fitted:
+            return rows
+        seen = ~np.isnan(rows)
+        gappy = Prepared(np.where(seen, rows, 0).astype(np.float64), seen, seen.any(axis=1))
+        return np.where(gappy.usable[:, None], _impute(gappy, fitted["completion"]), np.nan)
 
     @cached_property
     def _masks(self) -> Masks:
