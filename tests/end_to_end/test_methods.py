@@ -38,6 +38,15 @@ def test_each_method_clusters_and_predicts(settings, dictionary):
     assert not model.coefficients_.diagonal().any()
 
 
+def test_tsc_removes_what_all_images_share():
+    samples, truth = subspaces(120, 3, 3, 100, 0.02)
+    rng = np.random.default_rng(0)
+    images = (samples + rng.normal(size=(300, 2)) @ rng.normal(size=(2, 120))).reshape(-1, 12, 10)
+    model = SubspaceClustering(3, method="tsc").fit(images[::2])
+    assert accuracy(truth, np.column_stack([model.labels_, model.predict(images[1::2])]).ravel()) > 0.97
+    assert accuracy(truth, SubspaceClustering(3, method="tsc", noise="none").fit_predict(images)) < 0.8
+
+
 def moving_bodies(seed, frames=20, points=60):
     rng, time, bodies = np.random.default_rng(seed), np.linspace(0, 1, frames)[:, None, None], []
     for _ in range(2):
@@ -54,6 +63,7 @@ def moving_bodies(seed, frames=20, points=60):
         {"dictionary": 80},
         {"project": 8},
         {"method": "lsr", "alpha": 1000},
+        {"method": "cass"},
         {"method": "ssc"},
         {"method": "mwee"},
         {"method": "mwee", "dictionary": 80},

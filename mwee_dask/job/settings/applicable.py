@@ -36,7 +36,7 @@ def refuse_unused(given: Method, layout: Layout) -> None:
         refuse(_OF_THE_KERNEL, f"with --loss {method.loss.name}")
     if layout.kind == "flat":
         refuse(["window"], "to flat samples; see --layout")
-    if method.preparation.noise in ("none", "iid", "edges", "whitened"):
+    if method.preparation.noise in ("none", "iid", "edges", "whitened", "deflated"):
         refuse(["window"], f"with --noise {method.preparation.noise}")
     if method.affine:
         refuse(["normalise"], "with --affine")

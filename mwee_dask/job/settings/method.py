@@ -30,7 +30,11 @@ _FOR_TRACKS = {"penalty": "ridge", "loss": "squared", "alpha": 1000.0}
 _NAMED_FOR_TRACKS: dict[str, dict[str, Any]] = {
     "mwee": {"penalty": "l1_admm", "loss": "welsch", "noise": "ipid", "window": 5.0, "alpha": 80.0},
     "ssc": {"penalty": "l1_admm"},
+    "lsr": {"alpha": 300.0},
+    "cass": {"alpha": 10_000.0, "project": 12},
 }
+#: ``tsc`` on images, as its authors ran it on faces, whose two leading axes hold the lighting.
+_TSC_FOR_IMAGES = {"noise": "deflated", "neighbours": 3}
 #: Options that only the exact solver of the l1 penalty has, so that setting one asks for it.
 _OF_THE_EXACT_L1 = {"lambda_rule", "l1_ratio", "tolerance"}
 #: The noise models that only images have.
@@ -61,14 +65,16 @@ class Method(Settings):
         if tracks and self.preset == "auto" and self.penalty.name in (None, "ridge"):
             implied |= _FOR_TRACKS
         elif tracks:
-            implied |= self._named_for_tracks()
+            implied |= self._named_for_tracks(layout)
+        elif layout.kind == "image" and name == "tsc" and self.penalty.name in (None, "threshold"):
+            implied |= _TSC_FOR_IMAGES
         if self.loss.kernel_width or self.loss.width_rule != "median":
             implied["loss"] = "welsch"
         method = self.from_options(implied | self.given())
         method._check(layout)
         return method
 
-    def _named_for_tracks(self) -> dict[str, Any]:
+    def _named_for_tracks(self, layout: Layout) -> dict[str, Any]:
         implied = _NAMED_FOR_TRACKS.get(self.preset, {})
         penalty = implied.get("penalty", PRESETS.get(self.preset, {}).get("penalty"))
         if self.penalty.name not in (None, penalty) or (
@@ -78,7 +84,7 @@ class Method(Settings):
         # The filter removes most of a track's norm, so an alpha for filtered tracks suits no others.
         if "noise" in implied and self.preparation.noise not in ("auto", implied["noise"]):
             return implied | {"alpha": 8000.0, "window": None}
-        return implied
+        return implied | ({"project": None} if implied.get("project", 0) >= layout.size else {})
 
     def _check(self, layout: Layout) -> None:
         noise, project = self.preparation.noise, self.preparation.project

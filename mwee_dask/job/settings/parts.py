@@ -21,8 +21,18 @@ class PreparationSettings(Settings):
     noise: str = option(
         "auto",
         "The noise model; ipid is the paper's. auto is chosen by a pilot for MWEE-S, and is otherwise none, "
-        "except that --method mwee has ipid for tracks.",
-        choices=("auto", "ipid", "ipid-scaled", "ipid-masked", "iid", "edges", "whitened", "none"),
+        "except that mwee has ipid for tracks and tsc has deflated for images.",
+        choices=(
+            "auto",
+            "ipid",
+            "ipid-scaled",
+            "ipid-masked",
+            "iid",
+            "edges",
+            "whitened",
+            "deflated",
+            "none",
+        ),
     )
     despike: bool | None = option(
         None, "Replace spikes before the noise model.", unset="the pilot's with --noise auto, otherwise off"
