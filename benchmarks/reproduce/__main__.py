@@ -34,7 +34,7 @@ def main() -> None:
     )
     parser.add_argument("parts", nargs="*", help=f"print these and write no page: {', '.join(PARTS)}")
     parser.add_argument("--data", type=Path, default=DEFAULT_FOLDER, help="laid out as docs/papers.md says")
-    parser.add_argument("--cache", type=Path, help="a JSON file of results to resume from and add to")
+    parser.add_argument("--cache", type=Path, help="a file of results to resume from and add to")
     parser.add_argument(
         "--docs", type=Path, default=HERE.parents[1] / "docs", help="where the page and plots go"
     )

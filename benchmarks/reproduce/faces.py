@@ -11,16 +11,30 @@ from benchmarks.reproduce.plots import plot
 from benchmarks.reproduce.tables import Row, beside, code, listed, table, verdict
 
 SUBJECTS, PERCENTS = (2, 4, 6, 8, 10), (0, 10, 20, 30, 40)
+SPARSE_ERROR = {"alpha": 20, "outliers": True}
 BASELINES: dict[str, Settings] = {
-    "SSC0": {"method": "ssc", "alpha": 20, "cut": "spectral"},
-    "SSC1": {"method": "ssc", "loss": "l1", "alpha": 20, "cut": "spectral"},
-    "TSC": {"method": "tsc", "cut": "spectral"},
+    "LSA": {"reference": "lsa", "form": "pixels", "neighbours": 7, "dimension": 5},
+    "SSC0": {"reference": "ssc", "form": "unit", "alpha": 20},
+    "SSC1": {"reference": "ssc", "form": "pixels"} | SPARSE_ERROR,
+    "LRR": {"reference": "lrr", "form": "pixels", "lam": 0.08},
+    "TSC": {"method": "tsc", "cut": "spectral", "degree_regularisation": 0},
+    "L2-graph": {"reference": "l2_graph", "form": "eigenfaces", "lam": 1, "kept": 5},
+    "S3C": {"reference": "s3c", "form": "halved", "rounds": 3} | SPARSE_ERROR,
 }
 METHODS: dict[str, Settings] = BASELINES | {
     "MWEE-S": {"method": "mwee", "noise": "ipid", "loss": "welsch", "alpha": 8, "cut": "spectral"},
     "our defaults": {},
 }
-DRAWS = dict.fromkeys(BASELINES, 2) | {"MWEE-S": 10, "our defaults": 2}
+#: The named methods, with no other setting.
+NAMED: dict[str, Settings] = {
+    "SSC0, ours": {"method": "ssc"},
+    "SSC1, ours": {"method": "ssc", "loss": "l1"},
+    "TSC, ours": {"method": "tsc"},
+    "MWEE-S, ours": {"method": "mwee"},
+}
+#: Under occlusion SSC1 gets images of half the size, as S3C always does, which takes a fifth of the time.
+OCCLUDED = METHODS | {"SSC1": METHODS["SSC1"] | {"form": "halved"}}
+DRAWS = dict.fromkeys(METHODS, 1) | {"MWEE-S": 3}
 
 
 def _clean(cells: Cells, subjects: int, settings: Settings) -> float:
@@ -29,12 +43,12 @@ def _clean(cells: Cells, subjects: int, settings: Settings) -> float:
 
 def _occluded(cells: Cells, subjects: int, percent: int, method: str) -> float:
     if not percent:
-        return _clean(cells, subjects, METHODS[method])
+        return _clean(cells, subjects, OCCLUDED[method])
     found = [
         cells.accuracy(
             f"Yale B, {subjects} subjects, {percent}% occluded, draw {draw}",
             partial(cells.data.occluded, subjects, percent / 100, draw),
-            METHODS[method],
+            OCCLUDED[method],
         )
         for draw in range(DRAWS[method])
     ]
@@ -44,7 +58,7 @@ def _occluded(cells: Cells, subjects: int, percent: int, method: str) -> float:
 def table_1(cells: Cells, _: Path) -> dict[str, str]:
     ours = {
         name: Row([_clean(cells, subjects, settings) for subjects in SUBJECTS], [code(settings)])
-        for name, settings in METHODS.items()
+        for name, settings in (METHODS | NAMED).items()
     }
     return {"table_1": beside([f"{subjects} subjects" for subjects in SUBJECTS], published.FACES, ours)}
 

@@ -6,29 +6,35 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.accuracy import classes
 from benchmarks.reproduce import published
-from benchmarks.reproduce.cells import Cells, Labelled, Settings, varied
-from benchmarks.reproduce.tables import Row, beside, code, grid
+from benchmarks.reproduce.cells import Cells, Settings
+from benchmarks.reproduce.tables import Row, beside, code
 
-#: A grid is scored on every so many sequences of the tuning half.
-STRIDE = 4
-PLAIN = {"cut": "spectral", "degree_regularisation": 0}
-MWEE = {"method": "mwee", "loss": "welsch", "noise": "ipid", "window": 5, "kernel_width": 8} | PLAIN
-TABLE_2: dict[str, list[Settings]] = {
-    "LSR": varied({"method": "lsr", "affine": False} | PLAIN, "lam", (1e-5, 1e-4, 1e-3)),
-    "SSC0": varied({"method": "ssc", "affine": False} | PLAIN, "alpha", (150, 800, 5000)),
-    "SSC1": varied({"method": "ssc"} | PLAIN, "alpha", (150, 800, 5000)),
-    "MWEE-S": varied(MWEE, "lam", (0.003, 0.01, 0.02)),
-    "MWEE-S, elastic net": [MWEE | {"lam": 0.01, "l1_ratio": 0.3}],
-    "MWEE-S, untuned": [{"method": "mwee", "loss": "welsch"}],
-    "our defaults": [{}],
+ADMM = {"alpha": 800, "mass": 0.7}
+LSR = {"reference": "lsr", "lam": 0.0048, "constant": 1, "walk": True}
+TABLE_2: dict[str, Settings] = {
+    "LSR": LSR,
+    "SSC0": {"reference": "ssc"} | ADMM,
+    "SSC1": {"reference": "ssc", "affine": True} | ADMM,
+    "LRR": {"reference": "lrr", "lam": 4, "constant": 1},
+    "LRSC": {"reference": "lrsc", "tau": 420, "constant": 0.1},
+    "L2-graph": {"reference": "l2_graph", "lam": 0.1, "kept": 10, "constant": 1},
+    "S3C": {"reference": "s3c", "affine": True, "rounds": 3} | ADMM,
+    "MWEE-S": {"method": "mwee"},
+    "SSC1, ours": {"method": "ssc"},
+    "LSR, ours": {"method": "lsr"},
+    "our defaults": {},
 }
-POSTER: dict[str, list[Settings]] = {
-    "kNN": varied({"method": "tsc"} | PLAIN, "neighbours", (4, 8, 16)),
-    "SSC": varied({"method": "ssc"} | PLAIN, "alpha", (150, 800, 5000)),
-    "LSR": varied({"method": "lsr"} | PLAIN, "lam", (1e-4, 1e-3, 1e-2)),
-    "CASS": varied({"method": "cass", "tolerance": 0.03} | PLAIN, "lam", (1e-5, 1e-4, 1e-3)),
+POSTER: dict[str, Settings] = {
+    "kNN": {"method": "tsc"},
+    "SSC": {"reference": "ssc", "affine": True, "alpha": 800},
+    "LRR": {"reference": "lrr", "lam": 2.4, "constant": 1, "angular": False},
+    "LSR": LSR,
+    "CASS": {"reference": "cass", "lam": 1e-4, "steps": 10, "constant": 1, "walk": True},
+    "CASS, ours": {"method": "cass"},
 }
+POSTER_DIMENSIONS = 12
 
 
 class Hopkins:
@@ -40,35 +46,16 @@ class Hopkins:
         scenes = [re.sub(r"_g\d+$", "", name) for name in self.names]
         self.held_out = np.unique(scenes, return_inverse=True)[1] % 2 == 1
 
-    def _dimensions(self, name: str) -> int:
-        return 4 * len(np.unique(self._sequences[name][1]))
-
-    def _load(self, name: str, form: str) -> Labelled:
-        tracks, labels = self._sequences[name]
-        if form in ("2F", "4K"):
-            return tracks, labels
-        rows = (tracks - tracks.mean(axis=(0, 1), dtype=np.float64)).reshape(len(tracks), -1)
-        rows /= rows.std()
-        axes = np.linalg.svd(rows, full_matrices=False)[2][:12]
-        return np.column_stack([rows @ axes.T, np.ones(len(rows))]), labels
-
     def _error(self, name: str, form: str, settings: Settings) -> float:
-        if form != "12":
-            settings = settings | {"layout": "tracks"}
-        if form == "4K":
-            settings = settings | {"project": self._dimensions(name)}
+        motions = classes(self._sequences[name][1])
+        settings = settings | ({"form": "box"} if "reference" in settings else {"layout": "tracks"})
+        settings |= {"2F": {}, "4K": {"project": 4 * motions}, "12": {"project": POSTER_DIMENSIONS}}[form]
         return 100 - self._cells.accuracy(
-            f"Hopkins {form}, {name}", partial(self._load, name, form), settings
+            f"Hopkins, {name}", partial(self._sequences.__getitem__, name), settings
         )
 
     def errors(self, form: str, settings: Settings) -> np.ndarray:
         return np.array([self._error(name, form, settings) for name in self.names])
-
-    def choose(self, form: str, candidates: list[Settings]) -> Settings:
-        if len(candidates) == 1:
-            return candidates[0]
-        tuning = self.names[~self.held_out][::STRIDE]
-        return min(candidates, key=lambda settings: sum(self._error(name, form, settings) for name in tuning))
 
     def halves(self, errors: np.ndarray) -> str:
         return f"{errors[~self.held_out].mean():.2f} / {errors[self.held_out].mean():.2f}"
@@ -76,14 +63,13 @@ class Hopkins:
 
 def table_2(cells: Cells, _: Path) -> dict[str, str]:
     hopkins, ours = Hopkins(cells), {}
-    for name, candidates in TABLE_2.items():
-        chosen = hopkins.choose("2F", candidates)
-        errors = [hopkins.errors(form, chosen) for form in ("2F", "4K")]
+    for name, settings in TABLE_2.items():
+        errors = [hopkins.errors(form, settings) for form in ("2F", "4K")]
         figures = [float(statistic(e)) for e in errors for statistic in (np.mean, np.median, np.std)]
-        ours[name] = Row(figures, [*map(hopkins.halves, errors), grid(candidates, [chosen])])
+        ours[name] = Row(figures, [hopkins.halves(errors[0]), code(settings)])
     columns = [f"{form} {statistic}" for form in ("2F", "4K") for statistic in ("mean", "median", "std")]
     return {
-        "table_2": beside(columns, published.MOTION, ours, ("2F halves", "4K halves", "settings")),
+        "table_2": beside(columns, published.MOTION, ours, ("2F halves", "settings")),
         "tuning": str(np.count_nonzero(~hopkins.held_out)),
         "held_out": str(np.count_nonzero(hopkins.held_out)),
     }
@@ -91,14 +77,11 @@ def table_2(cells: Cells, _: Path) -> dict[str, str]:
 
 def cass_motion(cells: Cells, _: Path) -> dict[str, str]:
     hopkins, ours = Hopkins(cells), {}
-
-    def row(errors: np.ndarray, settings: str) -> Row:
-        return Row([errors.max(), errors.mean(), errors.std()], [hopkins.halves(errors), settings])
-
-    for name, candidates in POSTER.items():
-        chosen = hopkins.choose("12", candidates)
-        ours[name] = row(hopkins.errors("12", chosen), grid(candidates, [chosen]))
-    ours["our defaults, 2F"] = row(hopkins.errors("2F", {}), code({"layout": "tracks"}))
+    for name, settings in POSTER.items():
+        errors = hopkins.errors("12", settings)
+        ours[name] = Row(
+            [errors.max(), errors.mean(), errors.std()], [hopkins.halves(errors), code(settings)]
+        )
     return {
         "cass_motion": beside(["max", "mean", "std"], published.CASS_MOTION, ours, ("halves", "settings"))
     }

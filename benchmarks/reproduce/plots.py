@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-_MARKERS = "osD^vx"
+_MARKERS = "osD^vxP*h"
 
 
 def plot(path: Path, x: Sequence[float], curves: Mapping[str, np.ndarray], across: str, up: str) -> None:

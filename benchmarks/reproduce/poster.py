@@ -8,33 +8,35 @@ import numpy as np
 
 from benchmarks.reproduce import published
 from benchmarks.reproduce.cells import Cells, Labelled, Settings, varied
+from benchmarks.reproduce.forms import eigenfaces
 from benchmarks.reproduce.tables import Row, beside, code, grid
 
 SUBJECTS, DIGITS_EACH = (5, 8, 10), 50
-PLAIN = {"cut": "spectral"}
+PLAIN = {"cut": "spectral", "degree_regularisation": 0}
+UNIT = {"form": "unit"}
 #: A looser test than the default saves about half of the time.
 CASS = {"method": "cass", "tolerance": 0.02}
 BASELINES = {
-    "kNN": varied({"method": "tsc"} | PLAIN, "neighbours", (4, 8, 16)),
-    "SSC": varied({"method": "ssc"} | PLAIN, "alpha", (5, 20, 100, 800)),
-    "LSR": varied({"method": "lsr"} | PLAIN, "lam", (0.001, 0.01, 0.1, 1, 10)),
+    "kNN": varied({"method": "tsc", "noise": "none"} | PLAIN, "neighbours", (4, 8, 16)),
+    "SSC": varied({"reference": "ssc"} | UNIT, "alpha", (5, 20, 200)),
+    "LRR": varied({"reference": "lrr", "angular": False} | UNIT, "lam", (0.1, 0.3, 1)),
+    "LSR": varied({"reference": "lsr"} | UNIT, "lam", (0.004, 0.04, 0.4, 4)),
 }
-FACE_LAMBDAS = (0.0001, 0.001)
 FACE_GRIDS = BASELINES | {
-    "CASS": varied(CASS | PLAIN, "lam", FACE_LAMBDAS),
-    "CASS, plain degrees": varied(CASS | PLAIN | {"degree_regularisation": 0}, "lam", FACE_LAMBDAS),
-    "CASS, our cut": varied(CASS, "lam", FACE_LAMBDAS),
+    "CASS, 1 step": [{"reference": "cass", "lam": 1e-4, "steps": 1} | UNIT],
+    "CASS, 3 steps": [{"reference": "cass", "lam": 1e-4, "steps": 3} | UNIT],
+    "CASS, solved": [CASS | {"lam": 1e-4} | PLAIN],
+    "CASS, solved, our cut": [CASS | {"lam": 1e-4}],
 }
 #: These get the 32x32 images themselves, and no grid.
 ON_IMAGES: dict[str, Settings] = {
     "CASS, i.p.i.d. noise": {"method": "cass", "noise": "ipid"},
     "our defaults": {},
 }
-DIGIT_LAMBDAS = (0.03, 0.1, 0.3)
 DIGIT_GRIDS = BASELINES | {
-    "CASS": varied(CASS | PLAIN, "lam", (0.1, 0.3)),
-    "CASS, 32 atoms": varied(CASS | PLAIN | {"neighbours": 32}, "lam", DIGIT_LAMBDAS),
-    "CASS, 32 atoms, our cut": varied(CASS | {"neighbours": 32}, "lam", DIGIT_LAMBDAS),
+    "CASS, solved": [CASS | {"lam": 0.3} | PLAIN],
+    "CASS, 32 atoms": varied(CASS | PLAIN | {"neighbours": 32}, "lam", (0.03, 0.1, 0.3)),
+    "CASS, ours": [{"method": "cass"}],
 }
 
 
@@ -48,9 +50,7 @@ def _best(cells: Cells, inputs: Mapping[str, Callable[[], Labelled]], candidates
 
 def _projected_faces(cells: Cells, subjects: int) -> Labelled:
     images, labels = cells.data.yale(subjects, "32x32")
-    rows = images.reshape(len(images), -1).astype(np.float64)
-    axes = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)[2][: 6 * subjects]
-    return rows @ axes.T, labels
+    return eigenfaces(images.astype(np.float64), 6 * subjects), labels
 
 
 def cass_faces(cells: Cells, _: Path) -> dict[str, str]:

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from benchmarks.reproduce.cells import Settings, spelled
 
+#: A figure further than this many points from the published one is set in bold.
+CLOSE = 2
+
 
 @dataclass(frozen=True)
 class Row:
@@ -40,18 +43,21 @@ def beside(
     ours: dict[str, Row],
     notes: Sequence[str] = ("settings",),
 ) -> str:
-    """Each cell is ours, with the published figure in brackets. Variants follow the published rows."""
+    """Each cell is ours, with the published figure in brackets. Of a row's name, the part before any comma
+    says whose figure that is."""
 
     def cells(name: str) -> list[str]:
-        theirs = (
-            [f"({figure:.2f})" for figure in published[name]] if name in published else [""] * len(columns)
-        )
-        if name not in ours:
-            return [name, *theirs, *[""] * (len(notes) - 1), "not run; theirs only"]
-        figures = zip(ours[name].figures, theirs, strict=True)
-        return [name, *(f"{figure:.2f} {quoted}".strip() for figure, quoted in figures), *ours[name].notes]
+        theirs = published.get(name.partition(",")[0], [None] * len(columns))
+        return [name, *map(_cell, ours[name].figures, theirs), *ours[name].notes]
 
-    return table(["method", *columns, *notes], map(cells, published | ours))
+    return table(["method", *columns, *notes], map(cells, ours))
+
+
+def _cell(ours: float, theirs: float | None) -> str:
+    if theirs is None:
+        return f"{ours:.2f}"
+    mark = "**" * bool(abs(ours - theirs) > CLOSE)
+    return f"{mark}{ours:.2f}{mark} ({theirs:.2f})"
 
 
 def verdict(holds: bool) -> str:
