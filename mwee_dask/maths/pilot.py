@@ -26,7 +26,7 @@ _LINKS = 4
 
 #: What each noise model's score is multiplied by. A model that discards more has to give a better graph.
 #: Edges give up some exactness for more tolerance, so a fair graph is enough.
-_FAVOUR = {"none": 1.8, "whitened": 1.6, "iid": 1.25, "ipid": 0.9, "edges": 2.5, "ipid-masked": 0.65}
+_FAVOUR = {"none": 1.8, "whitened": 1.5, "iid": 1.25, "ipid": 0.9, "edges": 2.5, "ipid-masked": 0.65}
 #: A robust loss makes links less reciprocal even when it helps.
 _ROBUST_FAVOUR = 3
 #: If flat subspaces remain without the spikes, the spikes were not the signal. Otherwise they may be.
