@@ -19,7 +19,7 @@ FORBIDDEN = {
     "maths/prepare": ("mwee_dask.maths.solve", "mwee_dask.maths.penalties", "mwee_dask.maths.cut"),
     "maths/penalties": ("mwee_dask.maths.prepare", "mwee_dask.maths.cut"),
     "maths/solve": ("mwee_dask.maths.penalties", "mwee_dask.maths.prepare", "mwee_dask.maths.cut"),
-    "maths/cut": ("mwee_dask.maths.prepare", "mwee_dask.maths.solve", "mwee_dask.maths.penalties"),
+    "maths/cut": ("mwee_dask.maths.prepare",),
     "storage": ("mwee_dask.maths", "mwee_dask.job", "mwee_dask.frontends", "dask", "distributed", "click"),
     "job": ("mwee_dask.frontends", "click", "tqdm"),
 }

@@ -14,9 +14,9 @@ from mwee_dask.job.planning.memory import Batching
 from mwee_dask.job.records import DictionaryIndex
 from mwee_dask.job.settings.build import loss_of, noise_of, penalty_of
 from mwee_dask.job.settings.method import Method
+from mwee_dask.job.stored_cut import load_cut
 from mwee_dask.layout import Layout
-from mwee_dask.maths.cut.cuts import Cut
-from mwee_dask.maths.cut.subspaces import Subspaces
+from mwee_dask.maths.cut.assignment import Cut
 from mwee_dask.maths.pilot import Trial
 from mwee_dask.maths.prepare.copies import CopyFinder
 from mwee_dask.maths.prepare.preparation import Preparation
@@ -65,6 +65,7 @@ class Model:
         self.features = self.method.preparation.project or self.preparation.noise.features
         self.map_size = self.method.preparation.project or layout.size
         self._dictionary: HeldDictionary | None = None
+        self._cuts: dict[str, Cut] = {}
 
     @cached_property
     def _index(self) -> DictionaryIndex:
@@ -106,18 +107,11 @@ class Model:
         read = self._dictionary.atoms.__getitem__ if self._dictionary else self.files.read
         return np.vstack([sketch(read(part), self.affine) for part in parts])
 
-    def store_cut(self, cut: Cut) -> str:
-        """Returns the name that `load_cut` takes. An earlier cut stays until its result is replaced."""
-        name = hashlib.sha256(cut.labels.tobytes() + cut.subspaces.axes.tobytes()).hexdigest()[:12]
-        fits = {f"subspace_{key}": value for key, value in vars(cut.subspaces).items()}
-        arrays = {key: getattr(cut, key) for key in ("labels", "settled", "trust", "refitted")}
-        self._folder.put(f"cuts/{name}", **arrays, **fits)
-        return name
-
-    def load_cut(self, name: str) -> Cut:
-        stored = self._folder.get(f"cuts/{name}")
-        subspaces = Subspaces(*(stored[f"subspace_{key}"] for key in ("axes", "starts", "labels")))
-        return Cut(stored["labels"], stored["settled"], stored["trust"], subspaces, bool(stored["refitted"]))
+    def cut(self, name: str) -> Cut:
+        with self._held:
+            if name not in self._cuts:
+                self._cuts[name] = load_cut(self._folder, name)
+            return self._cuts[name]
 
 
 class _Use(NamedTuple):

@@ -23,10 +23,12 @@ from mwee_dask.job.stages.assign import Assigned, assign_all
 from mwee_dask.job.stages.atoms import make_dictionary
 from mwee_dask.job.stages.choose import choose
 from mwee_dask.job.stages.copy import copy_of
-from mwee_dask.job.stages.cut import make_cut
+from mwee_dask.job.stages.cut import make_cut, uses_views
 from mwee_dask.job.stages.driver import Driver
+from mwee_dask.job.stages.pool import distinct
 from mwee_dask.job.stages.solve import solve_all
 from mwee_dask.job.stages.survey import Surveyed
+from mwee_dask.job.stored_cut import store_cut
 from mwee_dask.layout import Layout
 from mwee_dask.maths.prepare.flattened import image_shape
 from mwee_dask.storage.records import Folder
@@ -134,17 +136,22 @@ def run_surveyed(request: Request, driver: Driver, surveyed: Surveyed) -> Outcom
     if not trained:
         progress.say(_describe(model, request.method))
         make_dictionary(driver)
-        _refuse_too_many_clusters(request.clustering, len(model.atom_rows), grid)
+        atoms = len(model.atom_rows)
+        if atoms < request.clustering.bounds()[0] and uses_views(
+            request.method, job.layout, request.clustering
+        ):
+            atoms = len(distinct(driver, grid.pool_rows(job.method.seed)))  # Views tell scaled copies apart.
+        _refuse_too_many_clusters(request.clustering, atoms, grid)
     counts, evidence = solve_all(driver), {}
     if not trained:
         cut = make_cut(driver, request.clustering)
         trained, evidence = (
-            Trained(job.work, request.layout, model.store_cut(cut), grid.samples),
+            Trained(job.work, request.layout, store_cut(job.work, cut), grid.samples),
             cut.evidence,
         )
     assigned = assign_all(driver, trained.cut)
 
-    clusters, atoms = int(model.load_cut(trained.cut).labels.max()) + 1, len(model.atom_rows)
+    clusters, atoms = model.cut(trained.cut).clusters, len(model.atom_rows)
     sizes = sum(
         np.bincount(part + 1, minlength=clusters + 1) for part in np.array_split(assigned.labels, grid.blocks)
     )
@@ -171,9 +178,7 @@ def run_surveyed(request: Request, driver: Driver, surveyed: Surveyed) -> Outcom
 def _refuse_too_many_clusters(clustering: Clustering, atoms: int, grid: Grid) -> None:
     """Each cluster needs an atom of its own."""
     if (least := clustering.bounds()[0]) > atoms:
-        remedy = (
-            "; raise --dictionary" if atoms == grid.exemplars else " (copies, also scaled ones, count once)"
-        )
+        remedy = "; raise --dictionary" if atoms == grid.exemplars else " (copies count once)"
         raise InputError(
             f"cannot make {least:,} clusters of {atoms:,} distinct sample{'s' * (atoms > 1)}{remedy}"
         )

@@ -1,6 +1,7 @@
 """Principal axes of a set of rows, exact or by iteration."""
 
 import numpy as np
+import scipy.sparse as sp
 
 from mwee_dask.maths.sketches import unit_rows
 
@@ -18,13 +19,30 @@ def principal_axes(rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray
     return energies, unit_rows(axes @ rows) if len(rows) <= rows.shape[1] else np.ascontiguousarray(axes)
 
 
-def leading_axes(rows: np.ndarray, count: int) -> np.ndarray:
-    """Nearly the first ``count`` principal axes, by subspace iteration: far quicker when they are few."""
-    axes = np.random.default_rng(0).standard_normal((rows.shape[1], min(count + 4, *rows.shape)), np.float32)
-    for _ in range(4):
-        axes = orthonormal_columns(((rows @ axes).T @ rows).T)
-    loadings = rows @ axes
-    return (axes @ np.linalg.eigh(loadings.T @ loadings)[1][:, ::-1][:, :count]).T.copy()
+def leading_axes(
+    rows: np.ndarray | sp.csr_array, count: int, passes: int = 4, mean: np.ndarray | None = None
+) -> np.ndarray:
+    """Nearly the first ``count`` principal axes of ``rows - mean``, by subspace iteration.
+
+    That is far quicker when they are few.
+    """
+
+    def loadings(axes: np.ndarray) -> np.ndarray:
+        return rows @ axes if mean is None else rows @ axes - mean @ axes
+
+    width = min(count + max(4, count // 10), *rows.shape)
+    axes = np.random.default_rng(0).standard_normal((rows.shape[1], width), np.float32)
+    for _ in range(passes):
+        axes = orthonormal_columns((loadings(axes).T @ rows).T)
+    last = loadings(axes)
+    return (axes @ np.linalg.eigh(last.T @ last)[1][:, ::-1][:, :count]).T.copy()
+
+
+def whitening(covariance: np.ndarray, floor: float) -> np.ndarray:
+    """The matrix that makes this covariance the identity, once ``floor`` times its mean variance is added."""
+    variances, axes = np.linalg.eigh(covariance.astype(np.float64))
+    variances = np.maximum(variances, 0) / max(variances.mean(), 1e-30)
+    return (axes / np.sqrt(variances + floor)).astype(np.float32)
 
 
 def orthonormal_columns(columns: np.ndarray) -> np.ndarray:

@@ -14,18 +14,18 @@ def unit_rows(rows: np.ndarray) -> np.ndarray:
     return rows / np.maximum(np.sqrt(np.vecdot(rows, rows)), 1e-20)[:, None]
 
 
-def fold(rows: np.ndarray, features: int = SKETCH_FEATURES) -> np.ndarray:
+def count_sketch(rows: np.ndarray, features: int = SKETCH_FEATURES) -> np.ndarray:
     """Wider rows cut into stretches of this length, which are added up with random signs."""
     return (
-        _fold(np.ascontiguousarray(rows), _signs(rows.shape[1]), features)
+        _count_sketch(np.ascontiguousarray(rows), _signs(rows.shape[1]), features)
         if rows.shape[1] > features
         else rows
     )
 
 
 def sketch(rows: np.ndarray, affine: bool, features: int = SKETCH_FEATURES) -> np.ndarray:
-    """Folded unit rows. With ``affine`` they get a constant feature, which makes their subspaces linear."""
-    rows = fold(rows, features)
+    """Sketched unit rows. With ``affine`` they get a constant feature, which makes their subspaces linear."""
+    rows = count_sketch(rows, features)
     return unit_rows(np.hstack([rows, np.ones((len(rows), 1), np.float32)]) if affine else rows)
 
 
@@ -35,7 +35,7 @@ def _signs(features: int) -> np.ndarray:
 
 
 @compiled
-def _fold(rows: np.ndarray, signs: np.ndarray, features: int) -> np.ndarray:
+def _count_sketch(rows: np.ndarray, signs: np.ndarray, features: int) -> np.ndarray:
     folded = np.zeros((len(rows), features), np.float32)
     for s in range(len(rows)):
         for start in range(0, len(signs), features):

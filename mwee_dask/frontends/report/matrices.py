@@ -27,7 +27,7 @@ def affinity(run: Run) -> dict[str, Any] | None:
         trained, columns = trained_of(run), np.full(model["samples"], -1)
         try:
             fitted = Model(trained.work, trained.layout)
-            columns[fitted.atom_rows] = fitted.load_cut(trained.cut).labels
+            columns[fitted.atom_rows] = fitted.cut(trained.cut).atoms.labels
         except DamagedRunError:
             return None
     if not (labels >= 0).any():

@@ -8,8 +8,7 @@ from mwee_dask.errors import InputError
 from mwee_dask.limits import MAX_CLUSTERS
 from mwee_dask.options import Settings, option
 
-#: ``--clusters auto`` looks for at most this many.
-AUTO_CLUSTERS = 64
+REGULARISATION = 0.3
 
 
 @dataclass(frozen=True)
@@ -18,7 +17,7 @@ class Clustering(Settings):
 
     clusters: int | str = option(
         "auto",
-        f"A number up to {MAX_CLUSTERS:,}, a range MIN:MAX, or auto, which is 2 to {AUTO_CLUSTERS}.",
+        f"A number up to {MAX_CLUSTERS:,}, a range MIN:MAX, or auto, which gives 1 for data without groups.",
         "K",
         unset="required",
         parameter="n_clusters",
@@ -26,8 +25,11 @@ class Clustering(Settings):
     cut: str = option(
         "auto", "auto compares several cuts; spectral is the papers' one.", choices=("auto", "spectral")
     )
-    degree_regularisation: float = option(
-        0.3, "Added to each degree, as a share of the mean degree.", between=(0, 100)
+    degree_regularisation: float | None = option(
+        None,
+        "Added to each degree before eigenvectors are taken, as a share of the mean degree.",
+        between=(0, 100),
+        unset=f"{REGULARISATION}; 0 for a named method on tracks",
     )
     noise_maps: bool = option(
         False, "Also store which entries of each sample were set aside, in one byte each.", predict=True
@@ -47,7 +49,7 @@ class Clustering(Settings):
         found = re.fullmatch(r"(\d+)(?::(\d+))?|auto", str(self.clusters))
         if not found:
             raise InputError(f"--clusters must be a whole number, auto or MIN:MAX, not {self.clusters!r}")
-        low, high = (int(found[1]), int(found[2] or found[1])) if found[1] else (2, AUTO_CLUSTERS)
+        low, high = (int(found[1]), int(found[2] or found[1])) if found[1] else (1, MAX_CLUSTERS)
         if low > samples:
             raise InputError(f"cannot make {low:,} clusters of {samples:,} sample{'s' * (samples != 1)}")
         return low, int(min(high, samples))

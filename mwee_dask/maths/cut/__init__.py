@@ -1,1 +1,1 @@
-"""From coefficients to labels. Start at `cuts`."""
+"""From coefficients to labels. Start at `cuts`, then read `decision` and `ensemble`."""

@@ -1,53 +1,75 @@
-"""Choose the number of clusters from the affinity alone."""
+"""The numbers of clusters that the data supports: those at which different graphs agree."""
 
-from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
-import scipy.sparse as sp
 
-from mwee_dask.maths.cut.hierarchy import Hierarchy
-from mwee_dask.maths.cut.partitions import Quality, polish
-from mwee_dask.maths.cut.spectral import embed
+from mwee_dask.maths.cut.communities import louvain
+from mwee_dask.maths.cut.graph import Graph
+from mwee_dask.maths.cut.partitions import rand_index
+from mwee_dask.maths.cut.pool import Mapper
 
-
-def clusters_within(
-    bounds: tuple[int, int], graphs: Callable[[], list[sp.csr_array]], rng: np.random.Generator
-) -> tuple[int, dict[str, Any]]:
-    """The number of clusters and, if the bounds leave a choice, the evidence for it.
-
-    That is the first graph's, unless it is weak and a later one's is not.
-    """
-    if bounds[0] == bounds[1]:
-        return bounds[0], {}
-    counts = (_count_clusters(graph, *bounds, rng) for graph in graphs())
-    if (count := next(counts))["weak"]:
-        count = next((other for other in counts if not other["weak"]), count)
-    return count["clusters"], {"count": count}
+#: The ladder of resolutions starts here, and rises by this factor until clusters are this small.
+_LOWEST, _STEP, _SMALLEST = 1 / 16, 2**0.5, 4
+#: The support for a partition has three terms: the log of the graphs' disagreement, which counts 1; how
+#: far its mixing is below what the resolution charges for a split; and the smallness of its clusters, since
+#: all graphs agree on each sample's few nearest neighbours.
+_MARGIN, _SMALLNESS = 0.45, 6.0
+#: Two counts within this factor are one level.
+_DISTINCT = 1.2
+_LEVELS = 5
 
 
-def _count_clusters(graph: sp.csr_array, low: int, high: int, rng: np.random.Generator) -> dict[str, Any]:
-    """The count with the widest gap after it in the Laplacian's spectrum, and the evidence for it.
+@dataclass(frozen=True)
+class Level:
+    clusters: int
+    #: A difference of 1 is a clear one.
+    support: float
+    #: The mean adjusted Rand index between its partition and the other graphs'.
+    agreement: float
 
-    A densely sampled subspace has gaps of its own, so a count must also pass a test: its clusters
-    must leak less, on average, than the next eigenvalue says that any further split would.
-    """
-    top = max(low, min(high, graph.shape[0] - 1))
-    values = np.append(1 - embed(graph, min(top + 1, graph.shape[0]), 0, rng)[0], 1)
-    counts = np.arange(low, top + 1)
-    gaps = values[counts] - values[counts - 1]
-    hierarchy, order = Hierarchy(graph), np.argsort(-gaps, kind="stable")
-    passed: list[int] = []
-    for place in order[:30]:
-        if Quality(graph, polish(graph, hierarchy.cut(counts[place]))).leaks.mean() < values[counts[place]]:
-            passed.append(place)
-            if len(passed) == 3:
-                break
-    ranked = passed or list(order[:3])
-    best = int(counts[ranked[0]])
-    return {
-        "clusters": best,
-        "gaps": {str(counts[place]): round(float(gaps[place]), 4) for place in ranked},
-        "weak": bool(not passed or gaps[ranked[0]] < max(0.15 * values[best], *1.5 * gaps[ranked[1:]], 0)),
-        "at_bound": best in (low, high),
-    }
+
+def find_levels(graphs: list[Graph], rng: np.random.Generator, mapper: Mapper, rough: bool) -> list[Level]:
+    """Each count that a graph's communities have at some resolution, the best supported first."""
+    rise = _STEP ** (1 + rough)
+
+    def climb(job: tuple[Graph, np.random.Generator]) -> list[np.ndarray]:
+        ladder = [louvain(job[0], _LOWEST, job[1])]
+        while _usual_size(ladder[-1]) > _SMALLEST and _LOWEST * rise ** len(ladder) < job[0].size:
+            ladder.append(louvain(job[0], _LOWEST * rise ** len(ladder), job[1]))
+        return ladder
+
+    ladders = list(mapper(climb, zip(graphs, rng.spawn(len(graphs)), strict=True)))
+    best: dict[int, Level] = {}
+    for step in range(max(map(len, ladders))):
+        partitions = [ladder[min(step, len(ladder) - 1)] for ladder in ladders]
+        agreements = np.zeros(len(graphs))
+        for a, b in combinations(range(len(graphs)), 2):
+            agreements[[a, b]] += rand_index(partitions[a], partitions[b]) / (len(graphs) - 1)
+        for graph, labels, agreement, ladder in zip(graphs, partitions, agreements, ladders, strict=True):
+            size, sizes = _usual_size(labels), np.bincount(labels)
+            clusters = int(np.count_nonzero(sizes > min(size / 8, 2 * _SMALLEST)))
+            if clusters < 2 or step >= len(ladder):
+                continue
+            margin = (_LOWEST * rise**step / clusters + 0.003) / (graph.mixing(labels) + 0.01)
+            support = _MARGIN * np.log(margin) - np.log(1.02 - agreement) - _SMALLNESS / size
+            if clusters not in best or support > best[clusters].support:
+                best[clusters] = Level(clusters, float(support), float(agreement))
+    return sorted(best.values(), key=lambda level: -level.support)
+
+
+def peaks(levels: list[Level]) -> list[Level]:
+    """The best few that have no better level near them."""
+
+    def is_peak(place: int) -> bool:
+        ratios = np.array([better.clusters / levels[place].clusters for better in levels[:place]])
+        return not (np.abs(np.log(ratios)) < np.log(_DISTINCT)).any()
+
+    return [level for place, level in enumerate(levels) if is_peak(place)][:_LEVELS]
+
+
+def _usual_size(labels: np.ndarray) -> float:
+    """The geometric mean, over the nodes, of their cluster's size."""
+    sizes = np.bincount(labels)
+    return float(np.exp(sizes @ np.log(sizes) / len(labels)))

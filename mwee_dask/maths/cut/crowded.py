@@ -10,7 +10,7 @@ from mwee_dask.maths.cut.subspaces import SubspaceResidual, Subspaces
 _MOST_FEATURES, _MOST_CLUSTERS = 6, 12
 _ROWS, _RESTARTS, _PASSES, _SEED_ROWS = 800, 16, 12, 12
 #: Any fit lowers the residual that it minimises. True subspaces lower its log by more than this.
-_CLEAR_GAIN = 0.7
+CLEAR_GAIN = 0.7
 
 
 def better_subspaces(
@@ -21,7 +21,7 @@ def better_subspaces(
     if not 2 < features <= _MOST_FEATURES or clusters > _MOST_CLUSTERS or len(rows) < _SEED_ROWS * clusters:
         return None
     residual, some = SubspaceResidual(rows, clusters), rng.permutation(rows)[:_ROWS]
-    best, bar = None, residual(labels) - _CLEAR_GAIN
+    best, bar = None, residual(labels) - CLEAR_GAIN
     for dimension in range(2, features):
         found = Subspaces.of(list(_k_subspaces(some, clusters, dimension, rng)), np.arange(clusters))
         theirs = found.nearest(rows)

@@ -1,177 +1,190 @@
-"""Step 4 of Algorithm 2: label the dictionary's atoms, guarded against stray pieces and outliers."""
+"""Step 4 of Algorithm 2: cut a bounded pool of the samples, and carry its labels to the atoms."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from mwee_dask.maths.cut.candidates import Choice, best_cut, spectral_labels
-from mwee_dask.maths.cut.cluster_count import clusters_within
-from mwee_dask.maths.cut.crowded import better_subspaces
-from mwee_dask.maths.cut.hierarchy import components
-from mwee_dask.maths.cut.outliers import TRUSTED, find_suspects, typicality
-from mwee_dask.maths.cut.partitions import Quality, pair_closeness, spread
-from mwee_dask.maths.cut.spectral import embed
+from mwee_dask.maths.cut.assignment import Cut, Guide, Labelled, follow, voted_labels
+from mwee_dask.maths.cut.cluster_count import Level, peaks
+from mwee_dask.maths.cut.communities import in_order, polish
+from mwee_dask.maths.cut.confidence import GUESSING, offset_of
+from mwee_dask.maths.cut.decision import Decision, Request, count_clusters, decide
+from mwee_dask.maths.cut.graph import Graph, contracted, from_edges
+from mwee_dask.maths.cut.outliers import TRUSTED
+from mwee_dask.maths.cut.partitions import membership, spread
+from mwee_dask.maths.cut.pool import Mapper, Pool, Scaled
+from mwee_dask.maths.cut.refit import refitted
+from mwee_dask.maths.cut.score import separation
+from mwee_dask.maths.cut.spectral import affinity, embed, spectral_labels
+from mwee_dask.maths.cut.structure import has_structure
 from mwee_dask.maths.cut.subspaces import Subspaces, refit
+from mwee_dask.maths.cut.tree import split_tree
+from mwee_dask.maths.top_k import top_k_sparse
 
-#: The cut looks at the data of this many atoms, or of 12 for each cluster if that is more.
-PROBE = 4096
-#: More suspects than this share are a part of the data, not outliers.
-_MOST_SUSPECTS = 0.2
-#: A link below this share of the mean degree does not hold a piece to the rest.
-_FAINT = 0.005
+#: The links that a node keeps when it stands for several atoms.
+_LINKS = 16
+#: A view guides the samples if its neighbours mislabel at most this share of what the links do.
+_BETTER = 0.5
+_LISTED_CANDIDATES = 12
 
-#: Gives the sketches of the atoms with these ascending numbers.
-Sketcher = Callable[[np.ndarray], np.ndarray]
+
+def pool_size(clusters: int) -> int:
+    return max(4096, 12 * clusters)
 
 
 @dataclass(frozen=True)
-class Cut:
-    #: For each atom; -1 for one that the cut did not reach.
-    labels: np.ndarray
-    #: The atoms whose label is final. The others, and all other samples, follow their links or, if
-    #: ``refitted``, the subspaces.
-    settled: np.ndarray
-    #: From 1 for a typical atom down to 0 for one in a group of outliers.
-    trust: np.ndarray
-    subspaces: Subspaces
-    refitted: bool = False
-    evidence: dict[str, Any] = field(default_factory=dict)
+class Nodes:
+    """The pool's samples. Each is an atom, or a copy of one but for its scale."""
+
+    atoms: np.ndarray
+    sketches: np.ndarray
+    #: The share of each one's energy that its coefficients account for.
+    explained: np.ndarray
+    scaled: Callable[[], Scaled] | None
+    map: Mapper
+
+    def pool(self, graphs: dict[str, sp.csr_array]) -> tuple[Pool, np.ndarray]:
+        """With the atoms' graphs drawn together on the nodes, and each atom's node or -1."""
+        distinct, firsts, places = np.unique(self.atoms, return_index=True, return_inverse=True)
+        sharp, size = list(graphs.values())[-1], len(self.atoms)
+        groups = np.full(sharp.shape[0], -1)
+        groups[distinct] = np.arange(len(distinct))
+        groups = spread(sharp, groups)
+        reached, links = np.flatnonzero(groups >= 0), {}
+        for name, matrix in graphs.items():
+            if len(distinct) < len(groups):
+                edges = contracted(Graph(matrix).among(reached).edges, groups[reached])
+                matrix = affinity(top_k_sparse(from_edges(edges).matrix, _LINKS))
+            if not np.array_equal(places, np.arange(size)):  # A copy has the links of its atom.
+                matrix = matrix[places] @ membership(firsts, size)
+                matrix = matrix + matrix.T
+            links[name] = Graph(sp.csr_array(matrix))
+        return Pool(self.sketches, links, self.scaled, self.map), np.where(groups >= 0, firsts[groups], -1)
 
 
-def probe_atoms(atoms: int, clusters: int, rng: np.random.Generator) -> np.ndarray:
-    return np.sort(rng.permutation(atoms)[: max(PROBE, 12 * clusters)])
+def best_cut(graphs: dict[str, sp.csr_array], nodes: Nodes, request: Request, robust: bool) -> Cut:
+    """The ensemble's cut of the atoms' ``graphs``. ``robust`` says whether they came from a robust loss."""
+    (pool, anchors), rng = nodes.pool(graphs), request.rng
+    decision = decide(pool, nodes.explained, request)
+    choice, part = decision.choice, decision.pool
+    labels, clusters = choice.labels, int(choice.labels.max()) + 1
+    fit = refitted(choice, part, robust, rng)
+    structured = choice.separation > 1 or bool(fit and fit.clear) or has_structure(part, clusters, rng)
+    levels = peaks(decision.all_levels(rng)) if structured else []
+    if not structured and request.bounds[0] == 1:
+        evidence = {"name": "one cluster", "structured": False}
+        return given_cut(np.zeros(len(anchors), np.int32), graphs["soft"], nodes, evidence)
 
-
-def given_cut(labels: np.ndarray, sketcher: Sketcher, rng: np.random.Generator, **evidence: Any) -> Cut:
-    """A cut with these labels for the atoms, of which some may be -1."""
-    known = np.flatnonzero(labels >= 0)
-    probe = known[probe_atoms(len(known), labels.max() + 1, rng)]
+    labels = fit.labels if fit else labels
+    leaves, parents = split_tree(choice.graph, labels)
+    labelled = Labelled(labels, choice.support(labels), leaves)
+    evidence = _evidence(decision, levels, bool(fit)) | {"structured": structured}
+    trust = np.ones(len(anchors))
+    if decision.typical is not None:  # Otherwise, atoms are a class, however untypical.
+        suspect = ~np.isin(np.arange(pool.size), decision.nodes)
+        trust = (np.clip(decision.typical / TRUSTED, 0, 1) / (1 + suspect))[anchors] * (anchors >= 0)
+    places = np.full(pool.size, -1)
+    places[decision.nodes] = np.arange(part.size)
+    places = np.where(anchors >= 0, places[decision.originals[anchors]], -1)
+    in_pool = (places >= 0) & np.isin(np.arange(len(anchors)), nodes.atoms)
+    atoms = _carried(graphs["soft"], labelled.take(places), in_pool, _roots(labelled), bool(fit))
     return Cut(
-        labels, labels >= 0, np.ones(len(labels)), refit(sketcher(probe), labels[probe])[1], evidence=evidence
+        atoms,
+        in_pool if fit else atoms.labels >= 0,
+        trust,
+        fit.subspaces if fit else Subspaces.fit(part.sketches, labels),
+        parents,
+        _roots(labelled),
+        offset_of(labels) if structured else GUESSING,
+        bool(fit),
+        None if fit else _guide(decision, labelled),
+        evidence,
     )
 
 
-def plain_cut(
-    graph: sp.csr_array,
-    sketcher: Sketcher,
-    bounds: tuple[int, int],
-    regularisation: float,
-    rng: np.random.Generator,
+def plain_cut(graphs: dict[str, sp.csr_array], graph: sp.csr_array, nodes: Nodes, request: Request) -> Cut:
+    """The papers' cut of ``graph``: k-means on the first K eigenvectors. ``graphs`` give K if it is open."""
+    clusters, levels = count_clusters(nodes.pool(graphs)[0], request)
+    clusters = min(clusters, graph.shape[0])
+    values, vectors = embed(graph, min(graph.shape[0], clusters + 8), request.regularisation, request.rng)
+    labels = spectral_labels(vectors[:, :clusters], clusters, request.rng)
+    evidence = {"name": f"{clusters} eigenvectors", "eigenvalues": values.tolist()}
+    return given_cut(labels, graph, nodes, evidence | {"levels": list(map(asdict, peaks(levels)))})
+
+
+def given_cut(
+    labels: np.ndarray,
+    matrix: sp.csr_array,
+    nodes: Nodes,
+    evidence: dict[str, Any],
+    support: np.ndarray | None = None,
 ) -> Cut:
-    """The papers' cut: k-means on the first K eigenvectors."""
-    clusters, evidence = clusters_within(bounds, lambda: [graph], rng)
-    values, vectors = embed(graph, min(graph.shape[0], clusters + 8), regularisation, rng)
-    labels = spectral_labels(vectors[:, :clusters], clusters, rng)
-    evidence |= {"name": f"{clusters} eigenvectors", "eigenvalues": values.tolist()}
-    return given_cut(labels, sketcher, rng, **evidence)
+    """A cut with these labels for the atoms, of which some may be -1, and their affinity.
 
-
-def guarded_cut(
-    graphs: list[sp.csr_array],
-    sketcher: Sketcher,
-    explained: np.ndarray,
-    bounds: tuple[int, int],
-    regularisation: float,
-    robust: bool,
-    rng: np.random.Generator,
-) -> Cut:
-    """The best of the candidate cuts into between ``bounds`` clusters.
-
-    ``explained`` is the share of each atom's energy that its coefficients account for, and ``robust``
-    says whether they came from a robust loss.
+    Without ``support`` from several candidates, a label is judged by the share of its links that agree.
     """
-    size = len(explained)
-    probe = probe_atoms(size, bounds[1], rng)
-    sketches = sketcher(probe)
-    clusters, evidence = clusters_within(
-        bounds, lambda: _connect(graphs, sketcher, probe, sketches, bounds[1]), rng
-    )
-
-    def cut_among(nodes: np.ndarray) -> tuple[np.ndarray, Choice, sp.csr_array]:
-        parts = graphs if len(nodes) == size else [graph[nodes][:, nodes] for graph in graphs]
-        seen = np.isin(probe, nodes)
-        places = np.searchsorted(nodes, probe[seen])
-        parts = _connect(parts, lambda some: sketcher(nodes[some]), places, sketches[seen], clusters)
-        choice = best_cut(parts, places, sketches[seen], clusters, regularisation, robust, rng)
-        if subspaces := better_subspaces(sketches[seen], choice.labels[places], clusters, rng):
-            labels = subspaces.nearest(sketcher(nodes))
-            choice = replace(
-                choice, name="fitted subspaces", labels=labels, subspaces=subspaces, refitted=True
-            )
-        return nodes, choice, parts[0]
-
-    typical = typicality(graphs[0], explained, probe, sketches)
-    suspects = find_suspects(graphs[0], typical, clusters)
-    if suspects.mean() > _MOST_SUSPECTS or np.count_nonzero(~suspects) < 3 * clusters:
-        suspects[:] = False
-    nodes, choice, graph = cut_among(np.flatnonzero(~suspects))
-    if suspects.sum() >= min(8, size / clusters / 4):
-        # If they are a class after all, a cut without them has to split another class in two.
-        whole = cut_among(np.arange(size))
-        (close, leak), usual = _signs_of_a_split(graph, choice), _signs_of_a_split(whole[2], whole[1])
-        if close > 1.5 * usual[0] + 0.05 or leak > 1.15 * usual[1] + 0.05:
-            nodes, choice, _ = whole
-
-    labels, settled = np.full(size, -1), np.zeros(size, bool)
-    labels[nodes] = choice.labels
-    labels = spread(graphs[0], labels)
-    settled[np.intersect1d(nodes, probe) if choice.refitted else labels >= 0] = True
-    # Atoms that were not set aside are a class, however untypical.
-    trust = np.clip(typical / TRUSTED, 0, 1) / (1 + suspects) if len(nodes) < size else np.ones(size)
-    evidence |= {"name": choice.name, "set_aside": size - len(nodes)}
-    evidence |= {"scores": choice.scores} if choice.scores else {}
-    evidence["eigenvalues"] = choice.eigenvalues.tolist()
-    return Cut(labels, settled, trust, choice.subspaces, choice.refitted, evidence)
+    known = np.flatnonzero(labels >= 0)
+    graph, theirs, places = Graph(matrix).among(known), in_order(labels[known]), np.full(len(labels), -1)
+    places[known] = np.arange(len(known))
+    agreeing = 1 - graph.leaving(theirs) / graph.degrees if support is None else support[known]
+    leaves, parents = split_tree(graph, theirs)
+    labelled = Labelled(theirs, agreeing.clip(0, 1), leaves)
+    atoms = labelled.take(places)
+    seen = atoms.labels[nodes.atoms] >= 0
+    subspaces = refit(nodes.sketches[seen], atoms.labels[nodes.atoms[seen]])[1]
+    evidence = {"structured": True, "levels": [], "separation": separation(graph, theirs)} | evidence
+    offset = offset_of(theirs) if evidence["structured"] else GUESSING
+    settled, trust = labels >= 0, np.ones(len(labels))
+    return Cut(atoms, settled, trust, subspaces, parents, _roots(labelled), offset, evidence=evidence)
 
 
-def _signs_of_a_split(graph: sp.csr_array, choice: Choice) -> tuple[float, float]:
-    """Relative to chance: the most weight between two clusters, and the most that leaves one."""
-    quality, pairs = Quality(graph, choice.labels), pair_closeness(graph, choice.labels)
-    return pairs.data.max(initial=0), (quality.leaks / np.maximum(1 - quality.shares, 1e-9)).max()
+def _roots(labelled: Labelled) -> np.ndarray:
+    roots = np.full(labelled.labels.max() + 1, labelled.leaves.max())
+    np.minimum.at(roots, labelled.labels, labelled.leaves)
+    return roots
 
 
-def _connect(
-    graphs: list[sp.csr_array], sketcher: Sketcher, probe: np.ndarray, sketches: np.ndarray, clusters: int
-) -> list[sp.csr_array]:
-    """Link pieces of the graph to the atoms most like them, so that they join the cluster that explains them.
-
-    Tiny pieces, such as near copies that use only each other, get real links. If there are still more
-    components than clusters, all get faint ones.
-    """
-    size = graphs[0].shape[0]
-    for faint in (False, True):
-        for _ in range(20):
-            edges = sp.coo_array(graphs[-1])
-            held = edges.data > (0 if faint else _FAINT * edges.data.sum() / size)
-            piece = components(size, edges.row[held], edges.col[held])
-            sizes = np.bincount(piece)
-            loose = (
-                np.full(len(sizes), len(sizes) > clusters) if faint else sizes < min(8, size / clusters / 4)
-            )
-            if len(sizes) == 1 or not loose.any():
-                break
-            order = np.argsort(piece, kind="stable")
-            envoys = np.sort(order[np.arange(size) - np.repeat(np.cumsum(sizes) - sizes, sizes) < 8])
-            envoys = envoys[loose[piece[envoys]]]
-            hosts, likeness = _most_alike(envoys, piece, sketcher, probe, sketches)
-            weights = (likeness**2 + 0.1) * (1e-3 if faint else 1)
-            links = sp.csr_array((weights, (envoys, hosts)), (size, size), np.float32)
-            graphs = [graph + (links + links.T) * np.float32(graph.sum() / size or 1) for graph in graphs]
-        if len(sizes) <= clusters:
-            break
-    return graphs
+def _carried(
+    matrix: sp.csr_array, atoms: Labelled, in_pool: np.ndarray, roots: np.ndarray, fixed: bool
+) -> Labelled:
+    """The atoms that are not in the pool, or were left out of its cut, follow their own links."""
+    if in_pool.all():
+        return atoms
+    labels = spread(matrix, atoms.labels)
+    if not fixed and len(np.unique(labels[reached := np.flatnonzero(labels >= 0)])) == len(roots):
+        labels[reached] = polish(Graph(matrix).among(reached), labels[reached])
+    kept = in_pool & (labels == atoms.labels)
+    followed = follow(matrix, labels, atoms, roots)
+    support = np.where(kept, atoms.support, followed.support)
+    return Labelled(labels, support, np.where(kept, atoms.leaves, followed.leaves))
 
 
-def _most_alike(
-    atoms: np.ndarray, piece: np.ndarray, sketcher: Sketcher, probe: np.ndarray, sketches: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each atom, the probe atom of another piece at the least angle to it, and their cosine."""
-    hosts, likeness = np.empty(len(atoms), np.int64), np.empty(len(atoms), np.float32)
-    for part in (slice(start, start + 1024) for start in range(0, len(atoms), 1024)):
-        cosines = np.abs(sketcher(atoms[part]) @ sketches.T)
-        cosines[piece[atoms[part], None] == piece[probe]] = 0
-        hosts[part], likeness[part] = probe[cosines.argmax(axis=1)], cosines.max(axis=1)
-    return hosts, likeness
+def _guide(decision: Decision, labelled: Labelled) -> Guide | None:
+    choice, clusters = decision.choice, int(labelled.labels.max()) + 1
+    mistakes = {
+        name: np.count_nonzero(voted_labels(graph.matrix, labelled, clusters) != labelled.labels)
+        for name, graph in choice.graphs.items()
+    }
+    best = min(choice.views, key=mistakes.__getitem__, default=None)
+    if best is None or mistakes[best] >= _BETTER * min(mistakes[name] for name in decision.pool.links):
+        return None
+    seen = choice.views[best]
+    return Guide(seen.scaling, seen.projection, seen.points, labelled)
+
+
+def _evidence(decision: Decision, levels: list[Level], was_refitted: bool) -> dict[str, Any]:
+    choice, whole = decision.choice, len(decision.originals)
+    copies = whole - len(np.unique(decision.originals))
+    return {
+        "name": next(iter(choice.scores)) + ", refitted" * was_refitted,
+        "scores": {name: round(choice.scores[name], 2) for name in list(choice.scores)[:_LISTED_CANDIDATES]},
+        "graphs": dict(zip(choice.graphs, choice.weights.round(3).tolist(), strict=True)),
+        "separation": choice.separation,
+        "levels": list(map(asdict, levels)),
+        "pool": whole,
+        "near_copies": copies,
+        "set_aside": whole - copies - len(decision.nodes),
+    }

@@ -1,11 +1,10 @@
-"""Average linkage on a sparse graph."""
-
-from collections.abc import Iterator
+"""Agglomerative clustering of a sparse graph, in time that grows with its edges."""
 
 import numpy as np
 import scipy.sparse as sp
 
 from mwee_dask.maths.compiled import compiled
+from mwee_dask.maths.cut.graph import Graph, contracted
 
 
 def components(size: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -17,78 +16,69 @@ def components(size: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 class Hierarchy:
-    """Merges groups in order of ``weight between / (volume * volume)``.
+    """Merges ``pieces``, by default the nodes, in order of ``weight between / (volume * volume)^power``.
 
-    Unlike k-means on eigenvectors, this follows long thin clusters and keeps small ones. The linkage
-    is reducible, so all pairs that prefer each other can merge at once.
+    With a power of 1 this is average linkage, which follows long thin clusters and keeps small ones.
+    Lower powers merge small groups sooner. All pairs that prefer each other merge at once. With
+    ``within``, pieces merge only inside those clusters.
     """
 
-    def __init__(self, graph: sp.csr_array) -> None:
-        self._size = graph.shape[0]
-        volumes, names = graph.sum(axis=1).astype(np.float64) + 1e-30, np.arange(self._size)
-        edges = graph.indptr.astype(np.int64), graph.indices.astype(np.int32), graph.data.astype(np.float64)
-        merges = [(names[:0], names[:0], volumes[:0])]
+    def __init__(
+        self,
+        graph: Graph,
+        pieces: np.ndarray | None = None,
+        power: float = 1.0,
+        within: np.ndarray | None = None,
+    ) -> None:
+        self._pieces = np.arange(graph.size) if pieces is None else pieces
+        volumes = np.bincount(self._pieces, graph.degrees)
+        self._count, names = len(volumes), np.arange(len(volumes))
+        edges, ceilings = contracted(graph.edges, self._pieces), np.full(len(volumes), np.inf)
+        homes = np.zeros(len(volumes), np.int32)
+        homes[self._pieces] = 0 if within is None else within
+        merges: list[tuple] = [(names[:0], names[:0], volumes[:0])]
         while True:
-            (partner, best), nodes = _best_partners(*edges, volumes), np.arange(len(names))
+            (partner, best), nodes = _best_partners(*edges, volumes**-power, homes), np.arange(len(names))
             if not best.any():
                 break
             firsts = np.flatnonzero((partner[partner] == nodes) & (partner > nodes))
             if not len(firsts):  # Rounding made the graph slightly asymmetric.
                 firsts = np.array([best.argmax()])
-            merges.append((names[firsts], names[partner[firsts]], best[firsts]))
+            seconds = partner[firsts]
+            # A merge comes after those that made its two groups.
+            ceilings[firsts] = np.minimum(best[firsts], np.minimum(ceilings[firsts], ceilings[seconds]))
+            merges.append((names[firsts], names[seconds], ceilings[firsts]))
             target = nodes.copy()
-            target[partner[firsts]] = firsts
+            target[seconds] = firsts
             kept = target == nodes
             target = (np.cumsum(kept) - 1)[target]
-            edges = _contract(*edges, target, np.argsort(target, kind="stable"))
-            volumes, names = np.bincount(target, volumes), names[kept]
+            edges, volumes = contracted(edges, target), np.bincount(target, volumes)
+            names, ceilings, homes = names[kept], ceilings[kept], homes[kept]
+        # What has no links left joins the largest group of its home, from the smallest up.
+        order = np.argsort(volumes, kind="stable")
+        largest = np.zeros(homes.max() + 1, np.int64)
+        largest[homes[order]] = order
+        order = order[largest[homes[order]] != order]
+        merges.append((names[largest[homes[order]]], names[order], np.zeros(len(order))))
         a, b, heights = map(np.concatenate, zip(*merges, strict=True))
-        order = np.argsort(-heights, kind="stable")
-        self._a, self._b = a[order], b[order]
+        #: ``[merges, 2]``: a piece of each of the two groups, in the order of merging.
+        self.merges = np.column_stack([a, b])[np.argsort(-heights, kind="stable")]
 
     def cut(self, clusters: int) -> np.ndarray:
-        """Labels for this many groups, or for the graph's components if there are more."""
-        count = self._size - clusters
-        return components(self._size, self._a[:count], self._b[:count])
-
-    def loosest(self, count: int) -> Iterator[np.ndarray]:
-        """For each of the last merges, a mask of the smaller of the two groups that it joined."""
-        for merge in range(len(self._a))[::-1][:count]:
-            groups = self.cut(self._size - merge)
-            yield min((groups == groups[ends[merge]] for ends in (self._a, self._b)), key=np.count_nonzero)
+        """Each node's label among this many groups."""
+        return components(self._count, *self.merges[: max(self._count - clusters, 0)].T)[self._pieces]
 
 
 @compiled
 def _best_partners(
-    indptr: np.ndarray, indices: np.ndarray, weights: np.ndarray, volumes: np.ndarray
+    indptr: np.ndarray, indices: np.ndarray, weights: np.ndarray, scales: np.ndarray, homes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each node's most closely linked other node, or itself, and their linkage. Ties go to the lowest."""
-    partner, best = np.arange(len(volumes)), np.zeros(len(volumes))
-    for node in range(len(volumes)):
+    partner, best = np.arange(len(scales)), np.zeros(len(scales))
+    for node in range(len(scales)):
         for j in range(indptr[node], indptr[node + 1]):
             other = indices[j]
-            linkage = weights[j] / (volumes[node] * volumes[other]) if other != node else 0.0
+            linkage = weights[j] * (scales[node] * scales[other]) * (homes[node] == homes[other])
             if linkage > best[node] or (linkage == best[node] > 0 and other < partner[node]):
                 partner[node], best[node] = other, linkage
     return partner, best
-
-
-@compiled
-def _contract(
-    indptr: np.ndarray, indices: np.ndarray, weights: np.ndarray, target: np.ndarray, order: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The graph between the nodes' targets, without loops. ``order`` sorts the nodes by target."""
-    size = target[order[-1]] + 1
-    ends, places = np.zeros(size + 1, np.int64), np.full(size, -1, np.int64)
-    columns, sums, count = np.empty(len(indices), np.int32), np.empty(len(indices)), 0
-    for node in order:
-        row = target[node]
-        for j in range(indptr[node], indptr[node + 1]):
-            column = target[indices[j]]
-            if places[column] >= ends[row]:
-                sums[places[column]] += weights[j]
-            elif column != row:
-                places[column], columns[count], sums[count] = count, column, weights[j]
-                count += 1
-        ends[row + 1] = count
-    return ends, columns[:count], sums[:count]

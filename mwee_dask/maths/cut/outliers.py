@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from mwee_dask.maths.axes import leading_axes
+from mwee_dask.maths.cut.graph import Graph
 from mwee_dask.maths.cut.hierarchy import Hierarchy
 
 #: Nodes that are less typical than the first are suspect. From the second on, they are fully trusted.
@@ -16,25 +17,22 @@ _COMMON_AXES = 16
 _TAKING_PART = 0.15
 
 
-def typicality(
-    graph: sp.csr_array,
-    explained: np.ndarray,
-    probe: np.ndarray,
-    sketches: np.ndarray,
-) -> np.ndarray:
+def typicality(graph: sp.csr_array, explained: np.ndarray, sketches: np.ndarray) -> np.ndarray:
     """For each node's neighbourhood: how well it is explained, or how much it has of what most have in
     common, whichever is less. It is 1 for the median node, and 0 for one without links.
 
     A lone outlier does not stand out here. It hangs on to some cluster, and does no harm there.
     """
-    degrees = np.maximum(graph.sum(axis=1), 1e-20)
-    measured = np.zeros(len(degrees), np.float32)
-    common = measured.copy()
-    measured[probe], common[probe] = 1, _in_common(sketches)
+    degrees, common = np.maximum(graph.sum(axis=1), 1e-20), _in_common(sketches)
     for _ in range(3):
-        explained, measured, common = (graph @ values / degrees for values in (explained, measured, common))
-    common = np.divide(common, measured, out=np.ones_like(common), where=measured > 0)
+        explained, common = (graph @ values / degrees for values in (explained, common))
     return np.minimum(*(values / max(np.median(values), 1e-20) for values in (explained, common)))
+
+
+def few_suspects(typical: np.ndarray) -> np.ndarray:
+    """Marks the untypical nodes if they are too few to be a class."""
+    suspects = typical < _SUSPECT
+    return suspects & (suspects.mean() <= _MANY)
 
 
 def find_suspects(graph: sp.csr_array, typical: np.ndarray, clusters: int) -> np.ndarray:
@@ -45,7 +43,7 @@ def find_suspects(graph: sp.csr_array, typical: np.ndarray, clusters: int) -> np
     suspects = typical < _SUSPECT
     if suspects.mean() <= _MANY:
         return suspects
-    hierarchy, most = Hierarchy(graph), min(len(typical), int(1.5 * clusters) + 4)
+    hierarchy, most = Hierarchy(Graph(graph)), min(len(typical), int(1.5 * clusters) + 4)
 
     def merits(groups: np.ndarray) -> np.ndarray:
         return np.bincount(groups, typical) / np.maximum(np.bincount(groups) * clusters / len(groups), 1)

@@ -5,9 +5,11 @@ import scipy.sparse as sp
 from scipy.linalg import eigh
 
 from mwee_dask.maths.axes import orthonormal_columns
+from mwee_dask.maths.cut.communities import in_order
+from mwee_dask.maths.cut.kmeans import kmeans
+from mwee_dask.maths.sketches import unit_rows
 from mwee_dask.maths.top_k import top_k_sparse
 
-strongest = top_k_sparse
 _DENSE_SIZE = 300
 _SHARED, _PARTNERS = 12, 32
 
@@ -68,6 +70,12 @@ def embed(
         operator = matrix.toarray() if 8 * matrix.nnz > size**2 else matrix
         values, vectors = _filtered_iteration(operator, count + 6 + count // 10, count, rng)
     return values[::-1][:count] / max(values[-1], 1e-20), vectors[:, ::-1][:, :count]
+
+
+def spectral_labels(vectors: np.ndarray, clusters: int, rng: np.random.Generator) -> np.ndarray:
+    """k-means on unit rows. A large embedding gets fewer restarts."""
+    restarts = 3 if vectors.size * clusters < 2e7 else 1
+    return in_order(kmeans(unit_rows(vectors), clusters, rng, restarts))
 
 
 def _filtered_iteration(

@@ -20,22 +20,22 @@ def _members(labels: np.ndarray) -> list[np.ndarray]:
 
 
 class SubspaceResidual:
-    """The mean over dimensions d of the log residual to the clusters' best d-dimensional subspaces."""
+    """The mean over dimensions d of the log residual to the clusters' best d-dimensional affine subspaces."""
 
     def __init__(self, rows: np.ndarray, clusters: int) -> None:
-        self._rows = rows
-        self._dimensions = max(1, min(24, rows.shape[1] - 1, len(rows) // (2 * clusters)))
-        self._spectra: dict[bytes, np.ndarray] = {}
+        self._rows, self._energy = rows, max(float(np.square(rows).sum()), 1e-30)
+        self._dimensions = max(0, min(_RANK // 2, rows.shape[1] - 1, len(rows) // (2 * clusters)))
+        self._residuals: dict[bytes, np.ndarray] = {}
 
     def __call__(self, labels: np.ndarray) -> float:
-        captured = np.zeros(self._dimensions)
+        residuals = np.zeros(self._dimensions + 1)
         for members in _members(labels):
-            key = members.tobytes()
-            if key not in self._spectra:
-                self._spectra[key] = np.linalg.eigvalsh(small_gram(self._rows[members]))[::-1]
-            spectrum = self._spectra[key][: self._dimensions]
-            captured[: len(spectrum)] += spectrum
-        return float(np.log(np.maximum(1 - np.cumsum(captured) / len(labels), 0) + 1e-5).mean())
+            if (key := members.tobytes()) not in self._residuals:
+                rows = self._rows[members]
+                spectrum = np.linalg.eigvalsh(small_gram(rows - rows.mean(axis=0)))
+                self._residuals[key] = np.cumsum(spectrum)[::-1][: len(residuals)]
+            residuals[: len(self._residuals[key])] += self._residuals[key]
+        return float(np.log(np.maximum(residuals, 0) / self._energy + 1e-5).mean())
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mwee_dask.maths.sketches import SKETCH_FEATURES, fold
+from mwee_dask.maths.sketches import SKETCH_FEATURES, count_sketch
 from mwee_dask.maths.solve.gram import Gram
 from mwee_dask.maths.top_k import merge_top_k
 
@@ -45,7 +45,7 @@ class Dictionary(ABC):
         """Consecutive runs of atoms, each with the number of its first."""
 
     def _sketched_chunks(self) -> Iterator[tuple[int, np.ndarray]]:
-        return ((first, fold(chunk)) for first, chunk in self._chunks())
+        return ((first, count_sketch(chunk)) for first, chunk in self._chunks())
 
     @abstractmethod
     def fetch(self, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -77,7 +77,7 @@ class Dictionary(ABC):
         exclude = np.ascontiguousarray(exclude, np.int32)
         buffer = np.empty(min(b, TILE) * min(self.size, TILE), np.float32)
         rough = rough and sketch_size(queries.shape[1]) > 0
-        queries = fold(queries) if rough else queries
+        queries = count_sketch(queries) if rough else queries
         for first, chunk in self._sketched_chunks() if rough else self._chunks():
             for start in range(0, len(chunk), TILE):
                 atoms = chunk[start : start + TILE]
@@ -106,7 +106,7 @@ class HeldDictionary(Dictionary):
 
     @cached_property
     def _sketched(self) -> np.ndarray:
-        return fold(self.atoms)
+        return count_sketch(self.atoms)
 
     def _sketched_chunks(self) -> Iterator[tuple[int, np.ndarray]]:
         yield 0, self._sketched

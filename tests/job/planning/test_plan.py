@@ -71,7 +71,7 @@ def test_the_plan_counts_the_tasks_that_are_run(job, monkeypatch):
     monkeypatch.setattr(Threads, "run", counted)
     plan = job.submit("--dry-run", "--json", "--threads", 2).json
     assert job.submit("--threads", 2).status == 0
-    for stage in ("survey", "solve"):
+    for stage in ("survey", "solve", "assign"):
         assert counts[stage] == tasks(plan)[stage][0] < plan["blocks"] / 2
 
 

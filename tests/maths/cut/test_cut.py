@@ -6,15 +6,21 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
-from mwee_dask.maths.cut.exchanges import exchanged
+from mwee_dask.maths.cut.communities import polish
+from mwee_dask.maths.cut.consensus import Ballot
+from mwee_dask.maths.cut.cutters import CUTTERS
+from mwee_dask.maths.cut.graph import Graph
 from mwee_dask.maths.cut.hierarchy import Hierarchy
+from mwee_dask.maths.cut.neighbours import ridge_graph
 from mwee_dask.maths.cut.outliers import find_suspects
-from mwee_dask.maths.cut.partitions import Quality, polish
-from mwee_dask.maths.cut.spectral import embed, strongest
+from mwee_dask.maths.cut.partitions import rand_index
+from mwee_dask.maths.cut.spectral import embed
+from mwee_dask.maths.cut.tree import split_tree
 from mwee_dask.maths.exemplars import choose_exemplars
 from mwee_dask.maths.prepare.copies import originals, signatures
 from mwee_dask.maths.scores import scores
 from mwee_dask.maths.sketches import unit_rows
+from mwee_dask.maths.top_k import top_k_sparse
 
 quick = settings(max_examples=25, deadline=None, derandomize=True)
 
@@ -22,6 +28,12 @@ quick = settings(max_examples=25, deadline=None, derandomize=True)
 def random_graph(size, density, seed):
     graph = sp.random_array((size, size), density=density, rng=np.random.default_rng(seed), format="csr")
     return sp.csr_array(sp.triu(graph, 1) + sp.triu(graph, 1).T)
+
+
+def planted(sizes, seed, leak=0.05):
+    within = sp.block_diag([random_graph(size, 0.5, seed + k) for k, size in enumerate(sizes)], format="csr")
+    truth = np.repeat(range(len(sizes)), sizes)
+    return Graph(within + leak * random_graph(len(truth), 0.05, seed)), truth
 
 
 def test_the_embedding_finds_every_copy_of_a_repeated_eigenvalue():
@@ -44,19 +56,64 @@ def test_the_hierarchy_is_greedy_average_linkage(size, clusters, seed):
         pairs = [(a, b) for a in groups for b in groups if a < b]
         a, b = max(pairs, key=lambda p: weights[np.ix_(*p)].sum() / weights[p[0]].sum() / weights[p[1]].sum())
         groups = [group for group in groups if group not in (a, b)] + [a + b]
-    labels = Hierarchy(graph).cut(clusters)
+    labels = Hierarchy(Graph(graph)).cut(clusters)
     assert {frozenset(np.flatnonzero(labels == k)) for k in range(clusters)} == set(map(frozenset, groups))
 
 
 @quick
-@given(st.integers(3, 8), st.integers(0, 99))
-def test_exchanges_mend_a_split_and_a_merger(classes, seed):
-    truth = np.repeat(range(classes), [200] + [30] * (classes - 1))
-    graph = sp.block_diag([random_graph(size, 12 / size, seed) for size in np.bincount(truth)], format="csr")
-    graph += 0.05 * random_graph(len(truth), 0.02, seed)
-    wrong = np.where(np.arange(len(truth)) < 80, 1, np.where(truth == 1, 2, truth))
-    mended = exchanged([graph], wrong, lambda labels: Quality(graph, labels).mixing)
-    assert scores(truth, polish(graph, mended))["accuracy"] > 0.99
+@given(st.integers(2, 8), st.integers(0, 99))
+def test_every_cutter_finds_planted_classes(classes, seed):
+    graph, truth = planted([40] * classes, seed)
+    for name, cut in CUTTERS.items():
+        labels = polish(graph, cut(graph, classes, 0.3, np.random.default_rng(seed)))
+        assert scores(truth, labels)["accuracy"] > 0.95, name
+
+
+@quick
+@given(st.integers(2, 6), st.integers(0, 99))
+def test_the_next_eigenvalue_of_separate_classes_is_the_laplacians(classes, seed):
+    graph, truth = planted([30] * classes, seed, leak=0)
+    scale = graph.degrees**-0.5
+    spectrum = 1 - np.linalg.eigvalsh(graph.matrix.toarray() * np.outer(scale, scale))[::-1]
+    assert graph.next_eigenvalue(truth) == pytest.approx(spectrum[classes], abs=0.02)
+
+
+@quick
+@given(st.integers(1, 5), st.integers(0, 99))
+def test_the_trees_levels_nest_and_hold_the_cut(classes, seed):
+    graph, truth = planted([12] * classes, seed)
+    leaves, parents = split_tree(graph, truth)
+    labels = leaves
+    for count in range(len(parents), 0, -1):
+        labels = np.where(labels == count, parents[count % len(parents)], labels)
+        assert len(set(labels)) == count
+        assert count != classes or adjusted_rand_score(truth, labels) == 1
+
+
+@quick
+@given(st.integers(0, 99))
+def test_the_consensus_follows_the_weight_and_marks_disputed_nodes(seed):
+    rng, truth = np.random.default_rng(seed), np.repeat(range(4), 30)
+    renamed = [rng.permutation(4)[truth] for _ in range(3)]
+    for number, labels in enumerate(renamed):
+        labels[number] = labels[-1]
+    ballot = Ballot(np.array([*renamed, rng.integers(4, size=120)]), np.array([1, 1, 1, 0.1]))
+    labels = ballot.consensus()
+    assert adjusted_rand_score(truth, labels) == 1
+    assert set(np.argsort(ballot.support(labels))[:3]) == {0, 1, 2}
+    assert rand_index(truth, renamed[0]) == pytest.approx(adjusted_rand_score(truth, renamed[0]))
+
+
+def test_the_ridge_graph_has_the_weights_of_an_affine_ridge_fit():
+    points = np.random.default_rng(0).normal(size=(9, 5)).astype(np.float32)
+    expected = np.zeros((9, 9))
+    for row in range(9):
+        offsets = np.delete(points, row, axis=0) - points[row]
+        gram = offsets @ offsets.T
+        weights = np.linalg.solve(gram + 0.1 * np.trace(gram) / 8 * np.eye(8), np.ones(8))
+        weights[weights < 0.1 * weights.max()] = 0
+        expected[row] = np.insert(weights / np.linalg.norm(weights), row, 0)
+    np.testing.assert_allclose(ridge_graph(points, 8).toarray(), expected + expected.T, atol=1e-4)
 
 
 @quick
@@ -64,7 +121,7 @@ def test_exchanges_mend_a_split_and_a_merger(classes, seed):
 def test_strongest_keeps_each_rows_largest(count, seed):
     dense = np.random.default_rng(seed).normal(size=(8, 9)) * (np.arange(9) < np.arange(8)[:, None])
     expected = np.where(np.abs(dense) >= np.sort(np.abs(dense), axis=1)[:, [-count]], dense, 0)
-    np.testing.assert_array_equal(strongest(sp.csr_array(dense), count).toarray(), expected)
+    np.testing.assert_array_equal(top_k_sparse(sp.csr_array(dense), count).toarray(), expected)
 
 
 @quick

@@ -1,0 +1,37 @@
+"""Find near copies, such as re-encoded files or adjacent frames. They explain only each other."""
+
+import numpy as np
+
+from mwee_dask.maths.sketches import count_sketch, unit_rows
+
+_FEATURES = 64
+#: Distances between unit rows, up to their sign. Copies lie within one, and nothing else within the next.
+_RADII = 0.16 / 2.0 ** np.arange(9, -1, -1)
+#: In a chain of random points, a quarter have such a moat by chance. Of a group this large, none has.
+_COMMON, _LARGE = 1 / 3, 12
+
+
+def originals_of(rows: np.ndarray) -> np.ndarray:
+    """For each row, the first of those that it is a near copy of, which is usually itself."""
+    rows, size = unit_rows(count_sketch(rows, _FEATURES)), len(rows)
+    bars, step = (1 - _RADII**2 / 2).astype(np.float32), max(1, 2**20 // size)
+    counts, firsts = np.ones((2, len(_RADII), size), np.int64)
+    firsts[:] = np.arange(size)
+    for start in range(0, size, step):
+        cosines = np.abs(rows[start : start + step] @ rows.T)
+        near = np.flatnonzero(np.count_nonzero(cosines > bars[-1], axis=1) > 1)
+        for place, within in enumerate(cosines[near] > bar for bar in bars):
+            counts[place, start + near], firsts[place, start + near] = (
+                within.sum(axis=1),
+                within.argmax(axis=1),
+            )
+    moated = (counts[:-1] > 1) & (counts[:-1] == counts[1:])
+    shares, originals = moated.mean(axis=1), np.arange(size)
+    for place in range(len(moated)):
+        merged = moated[place] & (counts[place] >= _LARGE)
+        merged |= shares[place] == shares.max() > _COMMON
+        originals[merged] = firsts[place, merged]
+    originals = np.minimum(originals, np.arange(size))
+    while not np.array_equal(originals, further := originals[originals]):
+        originals = further
+    return originals
