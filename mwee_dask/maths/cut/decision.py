@@ -6,6 +6,7 @@ cut without them, and the cut that is separated best is kept.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,12 +24,20 @@ _LEAST_EACH = 3
 _ROUGH_GRAPHS = 3
 
 
+class Known(NamedTuple):
+    """Samples whose classes the user gave: the atom that each is, or is nearest to, and its class from 0."""
+
+    atoms: np.ndarray
+    classes: np.ndarray
+
+
 @dataclass(frozen=True)
 class Request:
     #: The least and the most clusters.
     bounds: tuple[int, int]
     regularisation: float
     rng: np.random.Generator
+    known: Known | None = None
 
 
 @dataclass(frozen=True)
