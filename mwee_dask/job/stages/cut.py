@@ -13,6 +13,7 @@ from mwee_dask.job.model import model_of
 from mwee_dask.job.settings.clustering import REGULARISATION, Clustering
 from mwee_dask.job.settings.method import Method
 from mwee_dask.job.stages.driver import Driver
+from mwee_dask.job.stages.known import known_atoms
 from mwee_dask.job.stages.motions import cut_motions
 from mwee_dask.job.stages.pool import distinct, fetch_nodes
 from mwee_dask.job.stages.solve import Solved
@@ -57,7 +58,8 @@ def gather_links(job: Job, item: tuple[range, tuple[float, ...]]) -> _Links:
     return _Links(Solved.join(atoms), Solved.join(pooled), shares)
 
 
-def make_cut(driver: Driver, clustering: Clustering) -> Cut:
+def make_cut(driver: Driver, clustering: Clustering, known: np.ndarray | None = None) -> Cut:
+    """``known`` has each sample's class, from 0, or -1 where the user gave none."""
     job, model = driver.job, model_of(driver.job)
     method, size, rng, (low, high) = model.method, len(model.atom_rows), job.rng(3), clustering.bounds()
     published = method.cuts_as_published(job.layout)
@@ -77,10 +79,12 @@ def make_cut(driver: Driver, clustering: Clustering) -> Cut:
         places, copying = np.flatnonzero(np.isin(rows, model.atom_rows)), np.flatnonzero(pooled.own >= 0)
         if views and len(copying) > len(places):  # A sample that is an atom but for its scale is a node too.
             places = copying[distinct(driver, rows[copying])]
-        places = np.sort(rng.permutation(places)[: pool_size(low)])
+        given, places = known_atoms(driver, known), rng.permutation(places)
+        wanted = np.isin(pooled.own[places], given.atoms if given else [])
+        places = np.sort(places[np.argsort(~wanted, kind="stable")][: max(pool_size(low), wanted.sum())])
         mapper = threads.map if len(places) > _SHARED_NODES else map
         nodes = fetch_nodes(driver, rows[places], pooled.own[places], pooled.explained[places], views, mapper)
-        request = Request((low, min(high, len(places))), regularisation, rng)
+        request = Request((low, min(high, len(places))), regularisation, rng, given)
         if high == 1 or size == low or len(places) <= max(low, 2):
             cut = given_cut(np.arange(size) % low, affinity(solved.coefficients), nodes, {"name": "trivial"})
         elif plain:
