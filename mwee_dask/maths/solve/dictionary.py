@@ -40,6 +40,10 @@ class Dictionary(ABC):
     #: The atoms' products with each other, if they are kept. A penalty may take a shortcut through them.
     gram: Gram | None = None
 
+    def open_to(self, rows: np.ndarray) -> "Dictionary":
+        """The dictionary as these samples of the block see it. Its next queries are theirs, in this order."""
+        return self
+
     @abstractmethod
     def _chunks(self) -> Iterator[tuple[int, np.ndarray]]:
         """Consecutive runs of atoms, each with the number of its first."""
