@@ -88,24 +88,16 @@ def occlude(data, images, share, draw, filling=baboon, outline=square, spared=0.
 #: accuracy and of how much of the occluder is set aside, in percent.
 CASES = (
     ("The Baboon", 10, "48x42", 0.4, {}, 99, 99),
-    ("The Baboon", 38, "48x42", 0.4, {}, 95, 99),
-    ("The Baboon", 38, "32x32", 0.4, {}, 0, 0),
-    ("The Baboon", 15, "96x84", 0.25, {}, 0, 0),
-    ("The Baboon, in half of the images", 15, "48x42", 0.4, {"spared": 0.5}, 0, 0),
-    ("The Baboon, as any rectangle", 15, "48x42", 0.4, {"outline": oblong}, 0, 0),
-    ("The Baboon, as a disc", 15, "48x42", 0.4, {"outline": disc}, 0, 0),
-    ("Another picture in each image", 15, "48x42", 0.4, {"filling": pictures}, 0, 0),
-    (
-        "Another picture in each, with three lobes",
-        15,
-        "48x42",
-        0.3,
-        {"filling": pictures, "outline": blob},
-        0,
-        0,
-    ),
-    ("A flat patch", 15, "48x42", 0.4, {"filling": flat}, 0, 0),
-    ("Uniform noise", 15, "48x42", 0.4, {"filling": noise}, 0, 0),
+    ("The Baboon", 38, "48x42", 0.4, {}, 98, 99),
+    ("The Baboon", 38, "32x32", 0.4, {}, 98, 98),
+    ("The Baboon", 15, "96x84", 0.25, {}, 99, 99),
+    ("The Baboon, in half of the images", 15, "48x42", 0.4, {"spared": 0.5}, 99, 99),
+    ("The Baboon, as any rectangle", 15, "48x42", 0.4, {"outline": oblong}, 98, 98),
+    ("The Baboon, as a disc", 15, "48x42", 0.4, {"outline": disc}, 98, 95),
+    ("Another picture in each image", 15, "48x42", 0.4, {"filling": pictures}, 99, 99),
+    ("The same, with three lobes", 15, "48x42", 0.3, {"filling": pictures, "outline": blob}, 99, 96),
+    ("A flat patch", 15, "48x42", 0.4, {"filling": flat}, 99, 99),
+    ("Uniform noise", 15, "48x42", 0.4, {"filling": noise}, 97, 96),
 )
 
 

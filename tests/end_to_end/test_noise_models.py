@@ -74,7 +74,8 @@ def test_the_pilot_finds_the_model_that_the_data_needs(noise):
     chosen = SubspaceClustering(truth.max() + 1).fit(samples)
     settings = {key: chosen.summary_["settings"][key] for key in ("noise", "loss", "alpha")}
     assert settings["noise"] == noise and accuracy(truth, chosen.labels_) > 0.97
-    assert accuracy(truth, SubspaceClustering(truth.max() + 1, noise=plain).fit_predict(samples)) < 0.95
+    without = SubspaceClustering(truth.max() + 1, noise=plain, cut="spectral").fit_predict(samples)
+    assert accuracy(truth, without) < 0.95
     pinned = SubspaceClustering(truth.max() + 1, **settings).fit(samples)
     assert (chosen.coefficients_ != pinned.coefficients_).nnz == 0
 
@@ -132,3 +133,12 @@ def test_linear_subspaces_of_images_keep_their_pixels():
 def test_models_of_regions_are_refused_where_there_are_none(noise, shape, affine, cause):
     with pytest.raises(InputError, match=cause):
         SubspaceClustering(2, noise=noise, affine=affine).fit(np.ones((30, *shape)))
+
+
+@pytest.mark.parametrize("apart", [0.01, 0.05])
+def test_near_copies_leave_the_pilots_choices_as_they_were(apart):
+    samples = noisy_bands()[0][::2]
+    copies = samples.repeat(3, axis=0)
+    copies += apart / np.sqrt(2) * samples.std() * np.random.default_rng(0).normal(size=copies.shape)
+    clean, copied = (SubspaceClustering(4).fit(rows).summary_["settings"] for rows in (copies[::3], copies))
+    assert all(clean[key] == copied[key] for key in ("noise", "loss", "alpha"))

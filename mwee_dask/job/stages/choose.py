@@ -12,10 +12,12 @@ from mwee_dask.job.settings.method import Method
 from mwee_dask.job.stages.driver import Driver
 from mwee_dask.layout import Layout
 from mwee_dask.maths import pilot
+from mwee_dask.maths.cut.near_copies import originals_of
 from mwee_dask.maths.prepare.copies import originals, signatures
 from mwee_dask.maths.prepare.flattened import image_shape
 from mwee_dask.maths.prepare.preparation import Preparation
 from mwee_dask.maths.prepare.spikes import Spikes, harmful_spikes, have_jumps
+from mwee_dask.maths.sketches import count_sketch
 
 #: With fewer samples than this a pilot has nothing to measure.
 _LEAST_SAMPLES = 12
@@ -35,6 +37,16 @@ def _fit(method: Method, layout: Layout, given: PilotSamples, spikes: Spikes | N
 def _pilot_samples(job: Job) -> np.ndarray:
     rows = np.sort(job.rng(1).permutation(job.grid.pool_rows(job.method.seed))[: job.grid.pilot])
     return np.concatenate(list(job.pooled(rows)))
+
+
+def _without_near_copies(samples: np.ndarray) -> np.ndarray:
+    """Twins link only to each other under any model, so their graphs tell nothing."""
+    sketches = []
+    for part in np.array_split(samples, min(len(samples), 1 + samples.size // 2**18)):
+        rows = np.nan_to_num(part.astype(np.float64))
+        sketches.append(count_sketch(rows / (np.abs(rows).max(axis=1, keepdims=True) + 1e-300)))
+    first = originals_of(np.vstack(sketches, dtype=np.float32)) == np.arange(len(samples))
+    return samples[first] if _LEAST_SAMPLES <= first.sum() < len(samples) else samples
 
 
 def try_choice(job: Job, item: tuple[pilot.Trial, bool]) -> pilot.Trial:
@@ -91,7 +103,9 @@ def choose(driver: Driver, impute: bool) -> None:
             return results
 
         if piloted:
-            given.put(job.work, "pilot")
+            # Under the affine constraint, samples that differ in scale are no copies.
+            distinct = given if method.affine else replace(given, samples=_without_near_copies(samples))
+            distinct.put(job.work, "pilot")
             if spikes:
                 job.work.put("spikes", **spikes.as_arrays())
             best, trials = pilot.choose(best, method.noises(layout, job.grid.pilot), losses, spiky, run)
