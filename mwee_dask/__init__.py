@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mwee_dask.errors import ClusteringWarning
     from mwee_dask.frontends.estimator import SubspaceClustering
     from mwee_dask.maths import entropy
     from mwee_dask.storage.result import Run, load
@@ -24,9 +25,10 @@ def _build() -> str:
 
 # Taken at import, so that a worker whose files are upgraded under it still tells which code it runs.
 __version__ = f"{_RELEASE}+{_build()}"
-__all__ = ["Run", "SubspaceClustering", "entropy", "load"]
+__all__ = ["ClusteringWarning", "Run", "SubspaceClustering", "entropy", "load"]
 
 _HOMES = {
+    "ClusteringWarning": "errors:ClusteringWarning",
     "Run": "storage.result:Run",
     "SubspaceClustering": "frontends.estimator:SubspaceClustering",
     "entropy": "maths.entropy:",

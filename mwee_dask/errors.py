@@ -1,4 +1,4 @@
-"""The two failures that users are told about in one line, which never holds a URL's secrets."""
+"""The two failures that users are told about in one line, which never holds a URL's secrets; a warning."""
 
 import re
 
@@ -24,3 +24,7 @@ class InputError(_Redacting, ValueError):
 
 class JobError(_Redacting, RuntimeError):
     """A sound job that could not finish. The command line exits with status 1."""
+
+
+class ClusteringWarning(UserWarning):
+    """A fit's verdict is poor: its labels are likely to be wrong."""

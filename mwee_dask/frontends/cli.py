@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import sys
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -74,7 +75,7 @@ def submit(**given: Any) -> None:
 @with_options(PREDICT)
 def predict(run: str, **given: Any) -> None:
     """Assign the samples in INPUT to the clusters of a finished RUN."""
-    values = _typed(given)
+    values = _typed(given) | {"run": run}
     _require(values, "out")
     cluster = _cluster(values)
 
@@ -113,12 +114,13 @@ def status(run: str, **values: Any) -> None:
 @click.option(
     "--out", required=True, metavar="FILE", help="A .csv or .parquet file; for a cube also a .zarr map."
 )
-def export(run: str, out: str) -> None:
+@click.option("--levels", metavar="K,K,...", help="Also write the labels for these numbers of clusters.")
+def export(run: str, out: str, levels: str | None) -> None:
     """Write each sample's id, label, confidence and outlier score."""
     from mwee_dask.frontends.export import export_run
     from mwee_dask.storage.result import load
 
-    click.echo(export_run(load(run), out), err=True)
+    click.echo(export_run(load(run), out, levels), err=True)
 
 
 @cli.command()
@@ -196,10 +198,11 @@ def _open(values: dict[str, Any]) -> "Input":
 def _submission(
     request: "Request", values: dict[str, Any], progress: terminal.TerminalProgress
 ) -> "Submission":
+    from mwee_dask.frontends.commands import Commands
     from mwee_dask.job.runs.submit import Submission
     from mwee_dask.storage.run_folder import RunFolder
 
-    run = RunFolder(values["out"])
+    run, request = RunFolder(values["out"]), replace(request, wording=Commands(values))
     return Submission(request, ReadOptions.from_options(values), run, bool(values.get("force")), progress)
 
 

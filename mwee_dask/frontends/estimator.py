@@ -1,6 +1,7 @@
 """The scikit-learn estimator."""
 
 import re
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import field, make_dataclass
@@ -13,7 +14,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mwee_dask.errors import InputError, JobError
+from mwee_dask.errors import ClusteringWarning, InputError, JobError
 from mwee_dask.job import in_memory
 from mwee_dask.job.settings.clustering import Clustering
 from mwee_dask.job.settings.method import Method
@@ -53,7 +54,9 @@ class SubspaceClustering(ClusterMixin, BaseEstimator):
     Attributes:
         labels_: int32 ``[n]``; -1 for a sample that is zero, constant or wholly missing.
         n_clusters_: The number of clusters, as given or as chosen.
-        confidence_: The share of each sample's coefficient weight that lies in its own cluster.
+        verdict_: How far to trust the labels: ``grade``, ``expected_accuracy``, ``reasons`` and ``advice``.
+        levels_: The numbers of clusters that the data supports, best first.
+        confidence_: The estimated chance that each label is right.
         outlier_score_: The share of each sample that the others leave unexplained.
         coefficients_: Sparse ``[n, n]``; row i expresses sample i.
         noise_map_: With ``noise_maps=True``, uint8 ``[n, N]``: 255 where an entry was set aside.
@@ -76,7 +79,7 @@ class SubspaceClustering(ClusterMixin, BaseEstimator):
             values = self._options() | {"seed": seed}
             method, clustering = Method.from_options(values), Clustering.from_options(values)
             fitted = in_memory.fit(self._input(X, reset=True), method, clustering, self.scratch)
-        self._trained = fitted.trained
+        self._trained, self._tree, self._leaves = fitted.trained, fitted.tree, fitted.assigned.leaves
         self.labels_ = fitted.assigned.labels
         self.n_clusters_ = fitted.summary["n_clusters"]
         self.confidence_ = fitted.assigned.confidence
@@ -84,7 +87,17 @@ class SubspaceClustering(ClusterMixin, BaseEstimator):
         self.coefficients_ = fitted.coefficients
         self.noise_map_ = fitted.noise_map
         self.summary_ = fitted.summary
+        self.verdict_, self.levels_ = fitted.summary["verdict"], fitted.summary["levels"]
+        if self.verdict_["grade"] == "poor":
+            told = " ".join(["The clustering is poor.", self.verdict_["reasons"][0], "See verdict_."])
+            warnings.warn(told, ClusteringWarning, stacklevel=2)
         return self
+
+    def labels_at(self, n_clusters: int) -> np.ndarray:
+        """Labels for this many clusters, with no new fit. The levels nest, and include ``labels_``."""
+        check_is_fitted(self, "labels_")
+        assert self._tree
+        return self._tree.labels_at(n_clusters, self._leaves)
 
     def predict(self, X: Any) -> np.ndarray:
         """Assign new samples to the clusters, by expressing each in the fitted dictionary."""

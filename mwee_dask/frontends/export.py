@@ -4,7 +4,8 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -17,15 +18,17 @@ from mwee_dask.storage.readers.files import count, require
 from mwee_dask.storage.result import CHUNK, Run
 from mwee_dask.storage.stores import open_store
 
-#: Each exported name, and the run's member behind it.
-VALUES = {"label": "labels", "confidence": "confidence", "outlier_score": "outlier_score"}
+#: The exported values by name, each with the function that reads some of its rows.
+Columns = dict[str, Callable[[slice], np.ndarray]]
+_SCORES = ("confidence", "outlier_score")
+_OWN_NAME = re.compile(r"id|label(_\d+)?|name|text|confidence|outlier_score")
 _MARK = "mwee-dask export"
 #: Text that a spreadsheet would evaluate, or that would pass for such text after its escape.
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)['\s]*[=+\-@\t\r]")
 _CSV_ROWS = 2**16
 
 
-def export_run(run: Run, out: str) -> str:
+def export_run(run: Run, out: str, levels: str | None = None) -> str:
     """Write the format that the suffix of ``out`` names, and return a line for the user."""
     formats = {".csv": _write_csv, ".parquet": _write_parquet, ".zarr": _write_map}
     suffix = PurePosixPath(out).suffix.lower()
@@ -33,16 +36,32 @@ def export_run(run: Run, out: str) -> str:
         raise InputError(f"--out must end in .csv, .parquet or, for a cube, .zarr, which {out} does not")
     if suffix == ".zarr" and "grid" not in run.attrs["input"]:
         raise InputError("a .zarr map needs a cube, and this run's input is none; export .csv or .parquet")
+    columns = _columns(run, levels)
     with replacing(run, out) as location:
-        remark = formats[suffix](run, location)
+        remark = formats[suffix](run, columns, location)
+    if "verdict" not in run.attrs:
+        remark += "; as release 0.1 made the run, confidence is a share of coefficients, not a chance"
     return f"wrote {count(run.attrs['input']['n_samples'], 'sample')} to {redacted(out)}{remark}"
 
 
-def _tables(run: Run) -> Iterator[dict[str, np.ndarray]]:
+def _columns(run: Run, levels: str | None) -> Columns:
+    columns: Columns = {"label": partial(run.read, "labels")}
+    columns |= {name: partial(run.read, name) for name in _SCORES}
+    if levels is not None:
+        if not re.fullmatch(r" *\d{1,18} *(, *\d{1,18} *)*", levels):
+            raise InputError(f"--levels takes numbers of clusters, such as 5,20,80, not {levels!r}")
+        for level in map(int, levels.split(",")):
+            run.labels_at(level, slice(0))  # Refuses a level that the run lacks.
+            columns[f"label_{level}"] = partial(run.labels_at, level)
+    return columns
+
+
+def _tables(run: Run, columns: Columns) -> Iterator[dict[str, np.ndarray]]:
     """The columns, for one stored chunk of rows after another. A cube's pixels get their coordinates."""
     grid = run.attrs["input"].get("grid")
-    for start in range(0, run.attrs["input"]["n_samples"], CHUNK):
-        rows = slice(start, start + CHUNK)
+    step = _CSV_ROWS if run.has("text") else CHUNK
+    for start in range(0, run.attrs["input"]["n_samples"], step):
+        rows = slice(start, start + step)
         table = {"id": run.read("ids", rows)}
         if grid:
             places = np.unravel_index(start + np.arange(len(table["id"])), grid["shape"])
@@ -50,14 +69,15 @@ def _tables(run: Run) -> Iterator[dict[str, np.ndarray]]:
                 table[_axis_name(dim)] = (
                     np.array(grid["coords"][dim])[place] if dim in grid["coords"] else place
                 )
-        yield table | {name: run.read(member, rows) for name, member in VALUES.items()}
+        table |= {name: read(rows) for name, read in columns.items()}
+        yield table | ({"text": run.read("text", rows)} if run.has("text") else {})
 
 
 def _axis_name(dim: str) -> str:
-    return f"{dim}_axis" if dim == "id" or dim in VALUES else dim
+    return f"{dim}_axis" if _OWN_NAME.fullmatch(dim) else dim
 
 
-def _write_csv(run: Run, location: str) -> str:
+def _write_csv(run: Run, columns: Columns, location: str) -> str:
     escaped = 0
 
     def as_text(values: Iterable[str]) -> list[str]:
@@ -71,28 +91,28 @@ def _write_csv(run: Run, location: str) -> str:
     def cells(name: str, values: np.ndarray) -> list[Any]:
         if values.dtype.kind not in "iuf":
             return as_text(values.tolist())
-        return (values.astype(np.float64).round(6) if name in VALUES.keys() - {"label"} else values).tolist()
+        return (values.astype(np.float64).round(6) if name in _SCORES else values).tolist()
 
     with io.TextIOWrapper(open_file(location, "wb"), "utf-8", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-        for number, table in enumerate(_tables(run)):
+        for number, table in enumerate(_tables(run, columns)):
             if not number:
                 writer.writerow(as_text(table))
             for start in range(0, len(table["id"]), _CSV_ROWS):
-                columns = (cells(name, values[start : start + _CSV_ROWS]) for name, values in table.items())
-                writer.writerows(zip(*columns, strict=True))
+                parts = (cells(name, values[start : start + _CSV_ROWS]) for name, values in table.items())
+                writer.writerows(zip(*parts, strict=True))
     if not escaped:
         return ""
     return f"; {count(escaped, 'cell')} got a leading ' to stay text in a spreadsheet (.parquet needs none)"
 
 
-def _write_parquet(run: Run, location: str) -> str:
+def _write_parquet(run: Run, columns: Columns, location: str) -> str:
     arrow, parquet = require("pyarrow", "tables"), require("pyarrow.parquet", "tables")
     with open_file(location, "wb") as file:
         writer = None
-        for columns in _tables(run):
+        for parts in _tables(run, columns):
             table = arrow.table(
-                {name: part if part.dtype.kind in "iuf" else part.tolist() for name, part in columns.items()},
+                {name: part if part.dtype.kind in "iuf" else part.tolist() for name, part in parts.items()},
                 metadata={"creator": _MARK},
             )
             writer = writer or parquet.ParquetWriter(file, table.schema)
@@ -102,7 +122,7 @@ def _write_parquet(run: Run, location: str) -> str:
     return ""
 
 
-def _write_map(run: Run, location: str) -> str:
+def _write_map(run: Run, columns: Columns, location: str) -> str:
     """Zarr format 2, for which xarray's dimensions and consolidated metadata are settled conventions."""
     grid, store = run.attrs["input"]["grid"], open_store(location, read_only=False)
     group = zarr.create_group(store, zarr_format=2, attributes={"creator": _MARK})
@@ -127,10 +147,10 @@ def _write_map(run: Run, location: str) -> str:
         create(name, values.dtype, [name], [len(values)], len(values), **grid["coord_attrs"][dim])[:] = values
     line = math.prod(shape[1:])
     rows = max(1, CHUNK // line)
-    for name, member in VALUES.items():
-        array = create(name, np.int32 if name == "label" else np.float32, dims, shape, rows)
+    for name, read in columns.items():
+        array = create(name, np.float32 if name in _SCORES else np.int32, dims, shape, rows)
         for start in range(0, shape[0], rows):
-            values = run.read(member, slice(start * line, (start + rows) * line))
+            values = read(slice(start * line, (start + rows) * line))
             array[start : start + rows] = values.reshape(-1, *shape[1:])
     zarr.consolidate_metadata(store, zarr_format=2)
     return ""

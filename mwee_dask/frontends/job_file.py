@@ -33,16 +33,21 @@ def read_job_file(location: str | Path, submit: click.Command, generate: click.C
             raise InputError(f"{path}: unknown key out in [generate]; the data goes to the job's input")
     if "input" not in values:
         raise InputError(f"{path} has no input")
+    return located(values, path.parent)
+
+
+def located(values: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The same options, with their relative paths starting from ``folder``."""
 
     def beside(location: str) -> str:
-        return location if "://" in location else str(path.parent / Path(location).expanduser())
+        return location if "://" in location else str(folder / Path(location).expanduser())
 
-    paths = ["input", *(declared.name for declared in SUBMIT if declared.path)]
-    values |= {key: beside(values[key]) for key in paths if key in values}
-    truth = values.get("truth", "")
-    if any(name and Path(beside(name)).exists() for name in (truth, truth.rpartition(":")[0])):
-        values["truth"] = beside(truth)
-    return values
+    def is_file(labels: str) -> bool:
+        return any(name and Path(beside(name)).exists() for name in (labels, labels.rpartition(":")[0]))
+
+    paths = ["input", "run", *(declared.name for declared in SUBMIT if declared.path)]
+    paths += [key for key in ("truth", "known") if is_file(values.get(key, ""))]
+    return values | {key: beside(values[key]) for key in paths if key in values}
 
 
 def overridden(from_file: dict[str, Any], typed: dict[str, Any]) -> dict[str, Any]:

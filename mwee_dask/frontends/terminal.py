@@ -1,6 +1,7 @@
 """What the command line prints: progress on standard error, plans and summaries on standard output."""
 
 import sys
+import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,6 +12,7 @@ from mwee_dask.job.planning.memory import size
 from mwee_dask.job.progress import Progress
 
 _LISTED_CLUSTERS = 40
+_MARGIN, _WIDTH = 10, 110
 
 
 class TerminalProgress(Progress):
@@ -66,7 +68,7 @@ def summary_text(result: dict[str, Any], location: str) -> str:
     )
     lines = {
         "clusters": f"{len(sizes):,}, of sizes {listed}{', ...' if len(sizes) > _LISTED_CLUSTERS else ''}",
-        "count": _count_text(cut["count"]) if "count" in cut else None,
+        "levels": result.get("levels") and f"{', '.join(map(str, result['levels']))} clusters, best first",
         "cut": cut.get("name"),
         "outliers": cut.get("set_aside") and f"{cut['set_aside']:,} left out of the cut, then labelled",
         "label -1": result["unclustered"]
@@ -82,15 +84,28 @@ def summary_text(result: dict[str, Any], location: str) -> str:
         and "accuracy {accuracy:.2%}, NMI {nmi:.4f}, ARI {ari:.4f}".format(**result["scores"]),
         "result": location,
     }
-    return "\n".join(f"{name:<10}{text}" for name, text in lines.items() if text)
-
-
-def _count_text(count: dict[str, Any]) -> str:
-    gaps = ", ".join(f"{gap:.3f} after {clusters}" for clusters, gap in count["gaps"].items())
-    doubts = (
-        "; the evidence is weak" * count["weak"] + "; this is at a bound of the range" * count["at_bound"]
+    if verdict := result.get("verdict"):
+        lines |= _verdict_lines(verdict, result["n_clusters"])
+    indented = "\n" + " " * _MARGIN
+    return "\n".join(
+        name.ljust(_MARGIN) + text.replace("\n", indented) for name, text in lines.items() if text
     )
-    return f"chosen by the gaps between eigenvalues: {gaps}{doubts}"
+
+
+def _verdict_lines(verdict: dict[str, Any], clusters: int) -> dict[str, str]:
+    def paragraphs(items: list[str]) -> str:
+        """A command stays on one line, so that it can be pasted."""
+        return "\n".join(
+            textwrap.fill(sentence, _WIDTH - _MARGIN, break_on_hyphens=False)
+            + f"\n  {command}" * bool(command)
+            for sentence, _, command in (item.partition("\n") for item in items)
+        )
+
+    expected = f": about {verdict['expected_accuracy']:.0%} of the labels are expected to be right"
+    return {
+        "verdict": f"{verdict['grade']}{expected * (clusters > 1)}\n{paragraphs(verdict['reasons'])}",
+        "next": paragraphs(verdict["advice"]),
+    }
 
 
 def status_text(report: dict[str, Any]) -> str:

@@ -19,6 +19,7 @@ from mwee_dask.job.settings.method import Method
 from mwee_dask.job.stages.assign import Assigned
 from mwee_dask.job.stages.survey import survey
 from mwee_dask.job.stages.write import by_input_row, noise_maps, solved_rows
+from mwee_dask.levels import Tree
 from mwee_dask.storage.memory_folder import MemoryFolder
 from mwee_dask.storage.records import Folder
 from mwee_dask.storage.scratch import scratch_folder
@@ -34,6 +35,7 @@ class Fitted:
     summary: dict[str, Any]
     noise_map: np.ndarray | None
     trained: Trained
+    tree: Tree | None
 
 
 class _SharedBlasLimit:
@@ -114,7 +116,8 @@ def fit(data: Input, method: Method, clustering: Clustering, scratch: str | None
                 maps[rows] = noise_maps(model, samples, solved.take(rows))
         summary = outcome.summary | {"timings": outcome.driver.progress.seconds}
         coefficients = by_input_row(solved.coefficients, model, n)
-        return Fitted(outcome.assigned, coefficients, summary, maps, _copied(outcome.trained, MemoryFolder()))
+        trained = _copied(outcome.trained, MemoryFolder())
+        return Fitted(outcome.assigned, coefficients, summary, maps, trained, outcome.tree)
 
 
 def predict(data: Input, trained: Trained, scratch: str | None) -> Assigned:

@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -29,13 +29,16 @@ from mwee_dask.job.stages.pool import distinct
 from mwee_dask.job.stages.solve import solve_all
 from mwee_dask.job.stages.survey import Surveyed
 from mwee_dask.job.stored_cut import store_cut
+from mwee_dask.job.verdict import Evidence, Wording, judge_clustering, judge_prediction, supported_levels
 from mwee_dask.layout import Layout
+from mwee_dask.levels import Tree
 from mwee_dask.maths.prepare.flattened import image_shape
 from mwee_dask.storage.records import Folder
 from mwee_dask.storage.source import Input
 
 #: What reading our own copy of an input takes besides its result.
 _COPY_DECODE_BYTES = 32 * 10**6
+INHERITED = ("verdict", "levels")
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class Trained:
     layout: Layout
     cut: str
     samples: int
+    #: Its result's attributes, as far as `INHERITED` names them and its release had them.
+    summary: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,7 @@ class Request:
     trained: Trained | None = None
     #: The size of the trained dictionary.
     atoms: int | None = None
+    wording: Wording = field(default_factory=Wording)
 
     @classmethod
     def to_cluster(cls, data: Input, method: Method, clustering: Clustering) -> "Request":
@@ -106,6 +112,12 @@ class Outcome:
     assigned: Assigned
     trained: Trained
     summary: dict[str, Any]
+
+    @property
+    def tree(self) -> Tree | None:
+        """None for an assignment to a run of release 0.1."""
+        cut = self.model.cut(self.trained.cut)
+        return None if self.summary["levels"] is None else Tree.of(cut.parents, cut.roots)
 
 
 @contextmanager
@@ -172,6 +184,14 @@ def run_surveyed(request: Request, driver: Driver, surveyed: Surveyed) -> Outcom
         "convergence": {"not_converged": counts.not_converged, "coefficients": counts.coefficients},
         "blocks": {"total": grid.blocks, "reused": counts.reused_blocks},
     }
+    judged = Evidence(summary, assigned.confidence, model.layout, request.wording)
+    if request.trained:
+        summary["levels"] = trained.summary.get("levels")
+        summary["verdict"] = judge_prediction(judged, trained.summary.get("verdict"))
+    else:
+        summary["levels"] = [level for level in supported_levels(evidence) if level <= len(cut.parents)]
+        summary["verdict"] = judge_clustering(judged)
+        trained = replace(trained, summary={name: summary[name] for name in INHERITED})
     return Outcome(driver, model, assigned, trained, summary)
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 from mwee_dask.storage.records import PARTIAL, Folder
 
+_OPTIONAL = ("text", "leaves", "tree", "truth", "noise_map")
 #: ``labels`` comes last: a run has finished once they are there.
-MEMBERS = ("ids", "confidence", "outlier_score", "truth", "coefficients", "noise_map", "labels")
+MEMBERS = ("ids", "confidence", "outlier_score", "coefficients", *_OPTIONAL, "labels")
 JOB_NAME = "[0-9a-f]{12}"
 
 _ARRAY = r"(zarr\.json|c(/\d+)+)"
@@ -15,6 +16,7 @@ _ATTRIBUTES = r"work/(zarr\.json|attributes\.npz)"
 _WORKING = (
     r"(choices|pilot|spikes|exemplars|dictionary)\.npz",
     r"(survey|pool|atoms|solve)/\d+\.(npz|f32)",
+    r"index/(kind|cells|found|\w+/\d+)\.(npz|f32)",
     r"cuts/[0-9a-f]{12}\.npz",
     r"checks/[0-9a-f]{32}",
     rf"input/(finished|rows/zarr\.json|rows/\w+/{_ARRAY})",

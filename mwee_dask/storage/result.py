@@ -9,6 +9,7 @@ import numpy as np
 import zarr
 
 from mwee_dask.errors import InputError
+from mwee_dask.levels import Tree
 from mwee_dask.storage.own_files import MEMBERS
 from mwee_dask.storage.records import Folder
 from mwee_dask.storage.run_folder import ATTRIBUTE_FILES, RunFolder
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     import scipy.sparse as sp
 
 #: Values in one chunk of a result's array.
-CHUNK = 2**20
+CHUNK, TEXT_CHUNK = 2**20, 2**14
 
 
 class Staging:
@@ -42,12 +43,13 @@ class Staging:
     def write(self, name: str, values: np.ndarray, **attributes: Any) -> None:
         self.create(name, values.shape, values.dtype, **attributes)[:] = values
 
-    def write_ids(self, count: int, chunks: Iterable[np.ndarray]) -> None:
+    def write_chunks(self, name: str, count: int, chunks: Iterable[np.ndarray], rows: int) -> None:
+        """Integers or strings, given ``rows`` at a time."""
         array = None
-        for number, ids in enumerate(chunks):
+        for number, values in enumerate(chunks):
             if array is None:
-                array = self.create("ids", (count,), ids.dtype if ids.dtype.kind in "iu" else str)
-            array[number * CHUNK : (number + 1) * CHUNK] = ids
+                array = self.create(name, (count,), values.dtype if values.dtype.kind in "iu" else str, rows)
+            array[number * rows : (number + 1) * rows] = values
 
     def create_coefficients(self, shape: tuple[int, int], indptr: np.ndarray) -> None:
         """A CSR matrix as AnnData stores one, still without its ``data`` and ``indices``."""
@@ -60,6 +62,8 @@ class Staging:
 
     def publish(self, run: RunFolder, attributes: dict[str, Any]) -> None:
         """Replace the run's result. Wherever this is interrupted, old and new never pass for one result."""
+        written = self.folder.names()
+        attributes = attributes | {"members": [member for member in MEMBERS if member in written]}
         # Everything is written first, so that a full disk stops it before the old result is touched.
         RunFolder(self.folder.location).write_attributes(attributes, run.added_attributes())
         old, new = _members(run.attributes()), _members(attributes)
@@ -84,8 +88,12 @@ def _members(attributes: dict[str, Any]) -> list[str]:
     """The members that a run with these attributes has from us."""
     if "job" not in attributes:
         return []
+    if "members" in attributes:
+        return attributes["members"]
+    # Release 0.1 did not list them.
     optional = {"truth": attributes["truth_names"], "noise_map": attributes["settings"]["noise_maps"]}
-    return [member for member in MEMBERS if optional.get(member, True)]
+    always = ["ids", "confidence", "outlier_score", "coefficients"]
+    return [*always, *(member for member, present in optional.items() if present), "labels"]
 
 
 class Run:
@@ -103,6 +111,9 @@ class Run:
             f"<Run {self.location}: {self.attrs['input']['n_samples']:,} samples, {self.n_clusters} clusters>"
         )
 
+    def has(self, member: str) -> bool:
+        return member in _members(self.attrs)
+
     def read(self, member: str, rows: slice = slice(None)) -> np.ndarray:
         """Some rows of a member, such as ``"labels"`` or ``"coefficients/data"``."""
         array = self._open(member)
@@ -116,7 +127,7 @@ class Run:
             length = self.attrs["convergence"]["coefficients"]
         with self._blaming(member):
             array = open_array(self._store, member)
-            if array.shape[0] != length:  # Metadata has no checksum.
+            if member != "tree" and array.shape[0] != length:  # Metadata has no checksum.
                 raise ValueError(f"it has {array.shape[0]:,} rows, not {length:,}")
             return array
 
@@ -130,6 +141,32 @@ class Run:
     @property
     def n_clusters(self) -> int:
         return self.attrs["n_clusters"]
+
+    @property
+    def cluster_numbers(self) -> list[int]:
+        """The labels in use, ascending. After ``--match`` they may have gaps."""
+        return self.attrs.get("cluster_numbers") or list(range(self.n_clusters))
+
+    @property
+    def levels(self) -> list[int]:
+        """The numbers of clusters that the data supports, best first. Empty where none were sought."""
+        return self.attrs.get("levels") or []
+
+    def labels_at(self, clusters: int, rows: slice = slice(None)) -> np.ndarray:
+        """Labels for this many clusters. The levels nest, and the run's own number gives its ``labels``."""
+        if clusters == self.n_clusters:
+            return self.read("labels", rows)
+        if not self.has("tree"):
+            raise InputError(f"{self.location} has no levels: release 0.1 clustered it; submit its job again")
+        return self._tree.labels_at(clusters, self.read("leaves", rows))
+
+    @cached_property
+    def _tree(self) -> Tree:
+        return Tree(*self.read("tree").T)
+
+    @cached_property
+    def text(self) -> np.ndarray | None:
+        return self.read("text") if self.has("text") else None
 
     @cached_property
     def labels(self) -> np.ndarray:

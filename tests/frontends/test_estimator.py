@@ -29,7 +29,6 @@ from mwee_dask.storage.memory_folder import MemoryFolder
 from tests.frontends.stored_runs import command, saved, submitted, subspaces
 
 X, CLASSES = subspaces()
-BLOBS = {"check_clustering": "it asks for round blobs in a plane, which are no union of subspaces"}
 
 
 def pinned(n_clusters=3, **more):
@@ -50,7 +49,7 @@ def temporary(tmp_path, monkeypatch):
     return folder
 
 
-@parametrize_with_checks([SubspaceClustering()], expected_failed_checks=lambda _: BLOBS)
+@parametrize_with_checks([SubspaceClustering()])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -27,7 +27,17 @@ def test_plain_zarr_opens_and_lists_a_run(job):
         group = zarr.open_group(job.out, mode="r")
         members = dict(group.members(max_depth=None))
     assert members.keys() == {
-        *("labels", "ids", "confidence", "outlier_score", "noise_map", "work", "coefficients"),
+        *(
+            "labels",
+            "ids",
+            "confidence",
+            "outlier_score",
+            "noise_map",
+            "work",
+            "coefficients",
+            "leaves",
+            "tree",
+        ),
         *(f"coefficients/{part}" for part in ("data", "indices", "indptr")),
     }
     assert (group["labels"].dtype, group["labels"].shape) == (np.int32, (240,))

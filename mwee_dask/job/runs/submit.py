@@ -11,7 +11,7 @@ from mwee_dask import __version__
 from mwee_dask.errors import InputError
 from mwee_dask.job.clusters.connect import connect, planned_workers
 from mwee_dask.job.clusters.executor import Executor
-from mwee_dask.job.pipeline import Outcome, Request, Trained, driving, run_surveyed
+from mwee_dask.job.pipeline import INHERITED, Outcome, Request, Trained, driving, run_surveyed
 from mwee_dask.job.planning.memory import Worker, peak_memory
 from mwee_dask.job.planning.plan import make_plan
 from mwee_dask.job.progress import Progress
@@ -35,7 +35,9 @@ def trained_of(run: Run) -> Trained:
     """The clustering behind a run's labels. For a run of ``predict`` it lies in another run."""
     model = run.attrs["model"]
     work = Folder(model["work"]) if "work" in model else RunFolder(run.location).work / model["job"]
-    return Trained(work, Layout(model["layout"], tuple(model["shape"])), model["cut"], model["samples"])
+    summary = model.get("summary", {name: run.attrs[name] for name in INHERITED if name in run.attrs})
+    layout = Layout(model["layout"], tuple(model["shape"]))
+    return Trained(work, layout, model["cut"], model["samples"], summary)
 
 
 class Submission:
@@ -153,9 +155,7 @@ class Submission:
             job.stamp, job.reading = self._asked.stamp, self._asked.reading
             job.fingerprint = surveyed.fingerprint
             outcome = run_surveyed(request, driver, surveyed)
-            staging = write_result(
-                driver, request.data, outcome.assigned, outcome.trained.samples, request.clustering.noise_maps
-            )
+            staging = write_result(request, outcome)
             self._check_input_held_still(driver, surveyed.fingerprint)
         attributes = self._attributes(outcome, plan)
         self._lock.check()
@@ -179,7 +179,9 @@ class Submission:
 
     def _attributes(self, outcome: Outcome, plan: dict[str, Any]) -> dict[str, Any]:
         data, trained, truth = self.request.data, outcome.trained, self.request.data.truth()
-        home = {"work": trained.work.location} if self.request.trained else {"job": self._job.name}
+        home: dict[str, Any] = {"job": self._job.name}
+        if self.request.trained:
+            home = {"work": trained.work.location, "summary": trained.summary}
         return outcome.summary | {
             "input": data.record()
             | {"n_samples": data.n_samples, "description": data.description, "notes": data.notes},

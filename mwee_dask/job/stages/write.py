@@ -5,12 +5,10 @@ import scipy.sparse as sp
 
 from mwee_dask.job.context import Job
 from mwee_dask.job.model import Model, model_of
-from mwee_dask.job.stages.assign import Assigned
-from mwee_dask.job.stages.driver import Driver
+from mwee_dask.job.pipeline import Outcome, Request
 from mwee_dask.job.stages.solve import Solved
 from mwee_dask.maths.solve.losses import reweight_block
-from mwee_dask.storage.result import CHUNK, Staging
-from mwee_dask.storage.source import Input
+from mwee_dask.storage.result import CHUNK, TEXT_CHUNK, Staging
 
 _MAP_VALUES = 2**21
 
@@ -75,8 +73,9 @@ def write_noise_maps(job: Job, rows: range) -> None:
         )
 
 
-def write_result(driver: Driver, data: Input, assigned: Assigned, columns: int, with_maps: bool) -> Staging:
-    """``columns`` is the number of samples that the dictionary was taken from."""
+def write_result(request: Request, outcome: Outcome) -> Staging:
+    data, with_maps = request.data, request.clustering.noise_maps
+    driver, assigned = outcome.driver, outcome.assigned
     job, n = driver.job, driver.job.grid.samples
     indptr = np.zeros(n + 1, np.int64)
     np.cumsum(assigned.lengths, out=indptr[1:])
@@ -92,10 +91,15 @@ def write_result(driver: Driver, data: Input, assigned: Assigned, columns: int, 
     with driver.progress.stage("write", len(chunks) + len(spans) + 1) as advance:
         job.work.remove("result")
         staging = staging_of(job)
-        staging.create_coefficients((n, columns), indptr)
+        staging.create_coefficients((n, outcome.trained.samples), indptr)
         for name in ("labels", "confidence", "outlier_score"):
             staging.write(name, getattr(assigned, name))
-        staging.write_ids(n, data.ids(CHUNK))
+        if tree := outcome.tree:
+            staging.write("leaves", assigned.leaves)
+            staging.write("tree", np.column_stack([tree.parents, tree.labels]).astype(np.int32))
+        staging.write_chunks("ids", n, data.ids(CHUNK), CHUNK)
+        if texts := data.texts(TEXT_CHUNK):
+            staging.write_chunks("text", n, texts, TEXT_CHUNK)
         if truth := data.truth():
             staging.write("truth", truth.codes)
         if with_maps:
