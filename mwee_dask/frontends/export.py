@@ -24,7 +24,7 @@ _SCORES = ("confidence", "outlier_score")
 _OWN_NAME = re.compile(r"id|label(_\d+)?|name|text|confidence|outlier_score")
 _MARK = "mwee-dask export"
 #: Text that a spreadsheet would evaluate, or that would pass for such text after its escape.
-_FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)['\s]*[=+\-@\t\r]")
+FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)['\s]*[=+\-@\t\r]")
 _CSV_ROWS = 2**16
 
 
@@ -84,7 +84,7 @@ def _write_csv(run: Run, columns: Columns, location: str) -> str:
         nonlocal escaped
         values = list(values)
         for place, value in enumerate(values):
-            if _FORMULA.match(value):
+            if FORMULA.match(value):
                 values[place], escaped = f"'{value}", escaped + 1
         return values
 

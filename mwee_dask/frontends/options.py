@@ -28,8 +28,20 @@ class Running(Settings):
     no_progress: bool = option(False, "Show no progress bars.")
 
 
+@dataclass(frozen=True)
+class Submitting(Settings):
+    """What only ``submit`` does with its job."""
+
+    each: bool = option(
+        False, "Make a run for each file that INPUT matches, and summary.csv, in the folder --out."
+    )
+    match: str | None = option(
+        None, "An earlier run. Clusters take the numbers of those that they continue.", "RUN", path=True
+    )
+
+
 _SHARED = [*Running.options(), *ClusterSettings.options(), *ReadOptions.options()]
-SUBMIT = [*Clustering.options(), *Method.options(), *_SHARED]
+SUBMIT = [*Clustering.options(), *Method.options(), *Submitting.options(), *_SHARED]
 PREDICT = [*(declared for declared in Clustering.options() if declared.predict), *_SHARED]
 
 

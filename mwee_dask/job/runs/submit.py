@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import Any
@@ -93,14 +93,17 @@ class Submission:
         return make_plan(self.request, self._job.grid, workers, self._work, touched)
 
     def execute(
-        self, cluster: ClusterSettings, show_plan: Callable[[dict[str, Any]], None]
+        self,
+        cluster: ClusterSettings,
+        show_plan: Callable[[dict[str, Any]], None],
+        given: Executor | None = None,
     ) -> dict[str, Any]:
-        """Run the job, and return the finished run's attributes."""
+        """Run the job, and return the finished run's attributes. A ``given`` executor is used as it is."""
         self._started = time.perf_counter()
         self.check_memory(cluster)
         with self.run.claimed(), self._lock:
             self._job = self._job_to_continue()  # Another submit may have come and gone.
-            with connect(cluster) as executor:
+            with nullcontext(given) if given else connect(cluster) as executor:
                 show_plan(plan := self._plan(executor.workers()))
                 self.progress.seconds["start"] = time.perf_counter() - self._started
                 self.progress.on_stage = self._record

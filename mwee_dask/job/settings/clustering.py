@@ -25,6 +25,12 @@ class Clustering(Settings):
     cut: str = option(
         "auto", "auto compares several cuts; spectral is the papers' one.", choices=("auto", "spectral")
     )
+    spatial: str = option(
+        "auto",
+        "auto lets a cube's neighbouring pixels inform each other, if the scene bears that out.",
+        choices=("auto", "none"),
+        parameter=False,
+    )
     degree_regularisation: float | None = option(
         None,
         "Added to each degree before eigenvectors are taken, as a share of the mean degree.",
