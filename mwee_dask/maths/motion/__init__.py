@@ -1,0 +1,1 @@
+"""Motion segmentation: the cut for tracked points, which may have gaps."""
