@@ -40,9 +40,8 @@ def store_choices(
 ) -> None:
     """What a `Model` starts from."""
     arrays = preparation.fitted | ({"image": image} if len(image) else {})
-    folder.put(
-        "choices", method=as_json(method.as_options()), trials=as_json(list(map(vars, trials))), **arrays
-    )
+    measured = as_json([trial.as_record() for trial in trials])
+    folder.put("choices", method=as_json(method.as_options()), trials=measured, **arrays)
 
 
 class Model:

@@ -40,6 +40,13 @@ _MOSTLY_BACKGROUND = 0.5
 #: Samples on curved sheets mix their neighbours with less than this share of negative weight.
 _CURVED = 0.04
 
+_STORED_KEYS = {
+    "reciprocity": "mutual",
+    "return_probability": "closure",
+    "tail_ratio": "bulk",
+    "background": "blank",
+}
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -51,13 +58,13 @@ class Trial:
     despike: bool = False
     neighbours: float = 0
     #: The share of coefficient weight that is returned: i uses j, and j uses i.
-    mutual: float = 0
+    reciprocity: float = 0
     #: The chance that a walk of 7 steps along the strongest links ends where it began.
-    closure: float = 0
+    return_probability: float = 0
     #: The residuals' scale by their median, over that by their mean square: 1 for Gaussian noise.
-    bulk: float = 0
+    tail_ratio: float = 0
     #: The share of a sample's entries that equal its median.
-    blank: float = 0
+    background: float = 0
     #: The share of coefficient weight that is negative: a half in a true subspace, little on a curved sheet.
     negative: float = 0
     #: How well the graph holds together in groups: reciprocity cubed, times return probability beyond chance.
@@ -73,7 +80,7 @@ class Trial:
 
     def as_record(self) -> dict[str, Any]:
         """With the keys of a run's ``attrs["pilot"]``."""
-        return dict(vars(self))
+        return {_STORED_KEYS.get(name, name): value for name, value in vars(self).items()}
 
 
 def run_trial(
@@ -119,10 +126,10 @@ def run_trial(
     reciprocity, returns = _reciprocity(graph), _return_probability(graph)
     return replace(
         trial,
-        mutual=reciprocity,
-        closure=returns,
-        bulk=float(ratios.mean()),
-        blank=float(np.mean(np.abs(atoms[some] - np.median(atoms[some], axis=1, keepdims=True)) < 1e-6)),
+        reciprocity=reciprocity,
+        return_probability=returns,
+        tail_ratio=float(ratios.mean()),
+        background=float(np.mean(np.abs(atoms[some] - np.median(atoms[some], axis=1, keepdims=True)) < 1e-6)),
         negative=float(np.mean(graph.minimum(0).sum(axis=1) / -np.maximum(abs(graph).sum(axis=1), 1e-20))),
         score=reciprocity**3 * max(returns - 0.75 / len(atoms), 0.1 * returns),
         occluded=occluded(some, predicted),
@@ -182,7 +189,7 @@ def choose(
     plain = max(trials, key=lambda trial: trial.merit)
 
     usual = Trial(plain.noise, plain.loss, start.alpha, plain.despike)
-    robust = len(losses) > 1 and plain.bulk < _HEAVY_TAILS and plain.blank <= _MOSTLY_BACKGROUND
+    robust = len(losses) > 1 and plain.tail_ratio < _HEAVY_TAILS and plain.background <= _MOSTLY_BACKGROUND
     challengers = [replace(usual, loss=losses[1])] if robust else []
     for noise, refinement in noises.items():
         # Heavy occlusion spoils every plain model, so masks are tried whichever won.

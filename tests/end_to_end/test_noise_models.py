@@ -142,3 +142,8 @@ def test_near_copies_leave_the_pilots_choices_as_they_were(apart):
     copies += apart / np.sqrt(2) * samples.std() * np.random.default_rng(0).normal(size=copies.shape)
     clean, copied = (SubspaceClustering(4).fit(rows).summary_["settings"] for rows in (copies[::3], copies))
     assert all(clean[key] == copied[key] for key in ("noise", "loss", "alpha"))
+
+
+def test_a_run_keeps_the_keys_of_the_pilots_measures():
+    trial = SubspaceClustering(4).fit(noisy_bands()[0][::4]).summary_["pilot"][0]
+    assert {"neighbours", "mutual", "closure", "bulk", "blank", "negative", "score"} <= set(trial)
