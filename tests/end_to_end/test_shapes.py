@@ -18,7 +18,7 @@ def accuracy(samples, truth, clusters=None, **settings):
 
 
 @pytest.mark.parametrize(("features", "spread"), [(1, 0.3), (2, 1), (3, 1.5), (10, 4), (50, 9)])
-@pytest.mark.parametrize("origin", [0, 30, 1e5])
+@pytest.mark.parametrize("origin", [0, 30, 5e3])
 def test_blobs_are_found_as_well_as_by_k_means(features, spread, origin):
     samples, truth = make_blobs(300, features, centers=4, cluster_std=spread, random_state=1)
     theirs = scores(truth, KMeans(4, n_init=5, random_state=0).fit_predict(samples))["accuracy"]

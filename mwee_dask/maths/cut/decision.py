@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mwee_dask.maths.cut.cluster_count import Level, find_levels
-from mwee_dask.maths.cut.ensemble import SEPARATED, Choice, choose_cut
+from mwee_dask.maths.cut.ensemble import Choice, choose_cut
 from mwee_dask.maths.cut.near_copies import originals_of
 from mwee_dask.maths.cut.outliers import few_suspects, find_suspects, typicality
 from mwee_dask.maths.cut.pool import Pool, express
+from mwee_dask.maths.cut.score import separation
 
 #: More suspects than this share are a part of the data, not outliers.
 _MOST_SUSPECTS = 0.2
@@ -60,12 +61,13 @@ class Decision:
 
 def decide(pool: Pool, explained: np.ndarray, request: Request) -> Decision:
     """``explained`` is the share of each node's energy that its coefficients account for."""
-    tried = []
-    for decision in _decisions(pool, explained, request):
-        tried.append(decision)
-        if decision.choice.separation > SEPARATED and len(tried) == 1:
-            break
-    return max(tried, key=lambda decision: decision.choice.separation)
+    tried = list(_decisions(pool, explained, request))
+    shared = set.intersection(*(set(decision.choice.graphs) for decision in tried))
+
+    def separated(decision: Decision) -> float:
+        return max(separation(decision.choice.graphs[name], decision.choice.labels) for name in shared)
+
+    return max(tried, key=separated) if len(tried) > 1 else tried[0]
 
 
 def _decisions(pool: Pool, explained: np.ndarray, request: Request) -> Iterator[Decision]:

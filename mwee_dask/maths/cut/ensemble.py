@@ -15,7 +15,7 @@ from mwee_dask.maths.cut.score import graph_score, graph_weights, residual_score
 from mwee_dask.maths.cut.subspaces import SubspaceResidual
 
 #: The coefficients' graphs decide alone if half of their cuts agree this well, at this separation.
-_AGREED, SEPARATED = 0.95, 1.5
+_AGREED, _SEPARATED = 0.95, 1.5
 #: The residual is measured on this many principal components.
 _COMPONENTS = 64
 #: A candidate whose score is worse than the best by more than this has no vote.
@@ -79,7 +79,7 @@ def choose_cut(pool: Pool, clusters: int, regularisation: float, rng: np.random.
     separations = cut_each(graphs)
     best = _best(list(graphs.values())[np.argmax(separations)], list(candidates.values()))
     agreement = np.median([rand_index(best, labels) for labels in candidates.values()])
-    if not (settled := max(separations) > SEPARATED and agreement > _AGREED):
+    if not (settled := max(separations) > _SEPARATED and agreement > _AGREED):
         views = pool.views(clusters)
         graphs |= (more := {name: seen.graph for name, seen in views.items()})
         separations += cut_each(more)

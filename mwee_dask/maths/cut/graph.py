@@ -11,6 +11,7 @@ from mwee_dask.maths.compiled import compiled
 #: A CSR matrix's ``indptr``, ``indices`` and ``data``.
 Edges = tuple[np.ndarray, np.ndarray, np.ndarray]
 _LANCZOS_STEPS = 40
+_DOUBTED_NODES = 2
 
 
 class Graph:
@@ -44,9 +45,13 @@ class Graph:
         return float(self.leaving(labels).sum() / self.size), max(1 - float(shares @ shares), 1e-9)
 
     def mixing(self, labels: np.ndarray) -> float:
-        """The weight between clusters over chance. Unlike the modularity, it prefers no cluster sizes."""
+        """The weight between clusters over chance. Unlike the modularity, it prefers no cluster sizes.
+
+        A few nodes can lack links to the rest by accident, so their absence counts for little.
+        """
         crossing, chance = self.crossing(labels)
-        return crossing / chance
+        unevenness = max(1 / chance - 1 / max(1 - 1 / (labels.max() + 1), 1e-9), 0)
+        return min(crossing / chance + _DOUBTED_NODES * unevenness / self.size, 1)
 
     def resolution(self, labels: np.ndarray) -> float:
         """The modularity's resolution at which a node's best cluster is its likeliest in a block model."""
@@ -72,8 +77,8 @@ class Graph:
             diagonal.append(vector @ image)
             beside.append(length)
             before, vector = vector, image - diagonal[-1] * vector - length * before
-        if not diagonal:
-            return 1.0
+        if not (diagonal and self.matrix.nnz):
+            return 0.0
         return max(1 - float(np.linalg.eigvalsh(np.diag(diagonal) + np.diag(beside[1:], -1))[-1]), 0)
 
 

@@ -13,7 +13,16 @@ _COMMON, _LARGE = 1 / 3, 12
 
 def originals_of(rows: np.ndarray) -> np.ndarray:
     """For each row, the first of those that it is a near copy of, which is usually itself."""
-    rows, size = unit_rows(count_sketch(rows, _FEATURES)), len(rows)
+    rows = unit_rows(count_sketch(rows, _FEATURES))
+    firsts, places = np.unique(rows @ np.arange(1, 1 + rows.shape[1]), return_index=True, return_inverse=True)[1:]
+    distinct = np.sort(firsts)
+    # Rows that are equal tell nothing about distances, and follow the first of them only if it is a copy.
+    found = distinct[_originals(rows[distinct])][np.searchsorted(distinct, firsts[places])]
+    return np.where(found == firsts[places], np.arange(len(rows)), found)
+
+
+def _originals(rows: np.ndarray) -> np.ndarray:
+    size = len(rows)
     bars, step = (1 - _RADII**2 / 2).astype(np.float32), max(1, 2**20 // size)
     counts, firsts = np.ones((2, len(_RADII), size), np.int64)
     firsts[:] = np.arange(size)
@@ -28,7 +37,7 @@ def originals_of(rows: np.ndarray) -> np.ndarray:
     moated = (counts[:-1] > 1) & (counts[:-1] == counts[1:])
     shares, originals = moated.mean(axis=1), np.arange(size)
     for place in range(len(moated)):
-        merged = moated[place] & (counts[place] >= _LARGE)
+        merged = (counts[place] >= _LARGE) & (counts[place + 1] <= counts[place] + counts[place] // _LARGE)
         merged |= shares[place] == shares.max() > _COMMON
         originals[merged] = firsts[place, merged]
     originals = np.minimum(originals, np.arange(size))

@@ -92,10 +92,11 @@ class Pool:
 
         def seen(name: str) -> Seen:
             view = VIEWS[name]
-            scaling, principal, components = sources[name if view.reads_input else None]
-            matrix = view.filter(components, links, max(2 * clusters, 10))
-            projection = principal.then(matrix, view.unit)
-            points = projection.finished(components if matrix is None else components @ matrix)
+            scaling, projection, points = sources[name if view.reads_input else None]
+            if (matrix := view.filter(points, links, max(2 * clusters, 10))) is not None:
+                projection, points = projection.then(matrix), points @ matrix
+            projection = projection.normalising(points) if view.unit else projection
+            points = projection.finished(points)
             return Seen(scaling, projection, points, Graph(GRAPHS[view.graph](points, self.size / clusters)))
 
         names = [name for name, view in VIEWS.items() if name in sources or not view.reads_input]

@@ -8,8 +8,8 @@ from mwee_dask.maths.cut.graph import Graph
 MIXING, RESIDUAL, EQUALITY = 8.0, 1.3, 2.1
 #: Differences below this count for little. At such mixing, a thin class parts as readily as two classes do.
 _FLOOR = 0.02
-#: Mixing below this is as good as none, when it is set against the next split's.
-_NONE = 0.003
+#: A cut that crosses no link is taken to cross this many, when it is set against the next split.
+_UNSEEN_LINKS = 5
 #: The squared coefficient of variation of the clusters' sizes counts between these.
 _EQUAL, _UNEQUAL = 0.01, 0.135
 
@@ -20,7 +20,7 @@ def separation(graph: Graph, labels: np.ndarray) -> float:
     Well above 1, no other cut of the graph is nearly as good. In a chain or a sheet, where every cut is
     cheap, it is well below 1.
     """
-    return graph.next_eigenvalue(labels) / (graph.mixing(labels) + _NONE)
+    return graph.next_eigenvalue(labels) / (graph.mixing(labels) + _UNSEEN_LINKS / max(graph.matrix.nnz, 1))
 
 
 def graph_weights(separations: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What a view is: a map from samples to points in a few dimensions, where near means alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, TypeAlias
 
 import numpy as np
@@ -16,6 +16,8 @@ DIMENSIONS = 160
 _SPARSE_FEATURES = 2**15
 #: No scaled entry counts as larger than this, so that a far sample does not set the principal axes.
 _FAR = 100
+#: A point is short if its squared norm is below this share of the mean.
+_SHORT = 0.05
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,11 @@ class Scaling:
 
 @dataclass(frozen=True)
 class Projection:
-    """``rows @ matrix - offset``, perhaps scaled to unit norm."""
+    """``rows @ matrix - offset``, with each point then divided by ``sqrt(norm^2 + floor)`` if there is a floor."""
 
     matrix: np.ndarray
     offset: np.ndarray
-    unit: bool = False
+    floor: float = 0.0
 
     @classmethod
     def principal(cls, rows: Rows) -> "Projection":
@@ -55,16 +57,20 @@ class Projection:
             axes = leading_axes(rows, DIMENSIONS, passes=2, mean=mean)
         return cls(np.ascontiguousarray(axes.T), axes @ mean)
 
-    def then(self, matrix: np.ndarray | None, unit: bool) -> "Projection":
-        if matrix is None:
-            return Projection(self.matrix, self.offset, unit)
-        return Projection(self.matrix @ matrix, self.offset @ matrix, unit)
+    def then(self, matrix: np.ndarray) -> "Projection":
+        return Projection(self.matrix @ matrix, self.offset @ matrix)
+
+    def normalising(self, points: np.ndarray) -> "Projection":
+        """To nearly unit norm. Exactly so, points in a few dimensions would fall together."""
+        return replace(self, floor=_SHORT * float(np.vecdot(points, points).mean()) + 1e-30)
 
     def __call__(self, rows: Rows) -> np.ndarray:
         return self.finished(rows @ self.matrix - self.offset)
 
     def finished(self, points: np.ndarray) -> np.ndarray:
-        return unit_rows(points) if self.unit else np.ascontiguousarray(points)
+        if self.floor:
+            return points / np.sqrt(np.vecdot(points, points) + np.float32(self.floor))[:, None]
+        return np.ascontiguousarray(points)
 
 
 @dataclass(frozen=True)
