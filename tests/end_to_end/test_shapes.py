@@ -78,7 +78,7 @@ def test_noise_is_one_cluster(features, draw):
 
 
 def test_the_number_of_clusters_has_no_low_cap():
-    samples, truth = subspaces(60, 2, 100, 12, 0.05)
+    samples, truth = subspaces(80, 3, 100, 15, 0.05)
     assert accuracy(samples, truth, "auto") > 0.98
 
 

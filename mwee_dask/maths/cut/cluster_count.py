@@ -12,10 +12,10 @@ from mwee_dask.maths.cut.pool import Mapper
 
 #: The ladder of resolutions starts here, and rises by this factor until clusters are this small.
 _LOWEST, _STEP, _SMALLEST = 1 / 16, 2**0.5, 4
-#: The support for a partition has three terms: the log of the graphs' disagreement, which counts 1; how
-#: far its mixing is below what the resolution charges for a split; and the smallness of its clusters, since
-#: all graphs agree on each sample's few nearest neighbours.
-_MARGIN, _SMALLNESS = 0.45, 6.0
+#: The support for a partition has four terms: the log of the graphs' disagreement, which counts 1; how far
+#: its mixing is below what the resolution charges for a split; the log of its labels' entropy, since few
+#: clusters agree more easily; and their smallness, since all graphs agree on the few nearest neighbours.
+_MARGIN, _ENTROPY, _SMALLNESS = 0.55, 0.17, 7.0
 #: Two counts within this factor are one level.
 _DISTINCT = 1.2
 _LEVELS = 5
@@ -54,6 +54,7 @@ def find_levels(graphs: list[Graph], rng: np.random.Generator, mapper: Mapper, r
                 continue
             margin = (_LOWEST * rise**step / clusters + 0.003) / (graph.mixing(labels) + 0.01)
             support = _MARGIN * np.log(margin) - np.log(1.02 - agreement) - _SMALLNESS / size
+            support += _ENTROPY * np.log(np.log(graph.size / size) + 0.05)
             if clusters not in best or support > best[clusters].support:
                 best[clusters] = Level(clusters, float(support), float(agreement))
     return sorted(best.values(), key=lambda level: -level.support)

@@ -13,6 +13,7 @@ from mwee_dask.maths.cut.communities import in_order, polish
 from mwee_dask.maths.cut.confidence import GUESSING, offset_of
 from mwee_dask.maths.cut.decision import Decision, Request, count_clusters, decide
 from mwee_dask.maths.cut.graph import Graph, contracted, from_edges
+from mwee_dask.maths.cut.known import steered
 from mwee_dask.maths.cut.outliers import TRUSTED
 from mwee_dask.maths.cut.partitions import membership, spread
 from mwee_dask.maths.cut.pool import Mapper, Pool, Scaled
@@ -72,23 +73,32 @@ def best_cut(graphs: dict[str, sp.csr_array], nodes: Nodes, request: Request, ro
     choice, part = decision.choice, decision.pool
     labels, clusters = choice.labels, int(choice.labels.max()) + 1
     fit = refitted(choice, part, robust, rng)
-    structured = choice.separation > 1 or bool(fit and fit.clear) or has_structure(part, clusters, rng)
+    clear = bool(request.known or choice.separation > 1 or (fit and fit.clear))
+    structured = clear or has_structure(part, clusters, rng)
     levels = peaks(decision.all_levels(rng)) if structured else []
     if not structured and request.bounds[0] == 1:
         evidence = {"name": "one cluster", "structured": False}
         return given_cut(np.zeros(len(anchors), np.int32), graphs["soft"], nodes, evidence)
 
+    places = np.full(pool.size, -1)
+    places[decision.nodes] = np.arange(part.size)
+    places = np.where(anchors >= 0, places[decision.originals[anchors]], -1)
     labels = fit.labels if fit else labels
+    if request.known:
+        components = [source.components for source in part.sources.values()][:2] if choice.views else []
+        labels, support = steered(
+            choice.graph, labels, request.known.at(places), request.is_exact, components
+        )
+        fit = None
+    else:
+        support = choice.support(labels)
     leaves, parents = split_tree(choice.graph, labels)
-    labelled = Labelled(labels, choice.support(labels), leaves)
+    labelled = Labelled(labels, support, leaves)
     evidence = _evidence(decision, levels, bool(fit)) | {"structured": structured}
     trust = np.ones(len(anchors))
     if decision.typical is not None:  # Otherwise, atoms are a class, however untypical.
         suspect = ~np.isin(np.arange(pool.size), decision.nodes)
         trust = (np.clip(decision.typical / TRUSTED, 0, 1) / (1 + suspect))[anchors] * (anchors >= 0)
-    places = np.full(pool.size, -1)
-    places[decision.nodes] = np.arange(part.size)
-    places = np.where(anchors >= 0, places[decision.originals[anchors]], -1)
     in_pool = (places >= 0) & np.isin(np.arange(len(anchors)), nodes.atoms)
     atoms = _carried(graphs["soft"], labelled.take(places), in_pool, _roots(labelled), bool(fit))
     return Cut(
@@ -112,7 +122,8 @@ def plain_cut(graphs: dict[str, sp.csr_array], graph: sp.csr_array, nodes: Nodes
     values, vectors = embed(graph, min(graph.shape[0], clusters + 8), request.regularisation, request.rng)
     labels = spectral_labels(vectors[:, :clusters], clusters, request.rng)
     evidence = {"name": f"{clusters} eigenvectors", "eigenvalues": values.tolist()}
-    return given_cut(labels, graph, nodes, evidence | {"levels": list(map(asdict, peaks(levels)))})
+    evidence["levels"] = list(map(asdict, peaks(levels)))
+    return given_cut(labels, graph, nodes, evidence, request=request)
 
 
 def given_cut(
@@ -121,15 +132,18 @@ def given_cut(
     nodes: Nodes,
     evidence: dict[str, Any],
     support: np.ndarray | None = None,
+    request: Request | None = None,
 ) -> Cut:
     """A cut with these labels for the atoms, of which some may be -1, and their affinity.
 
     Without ``support`` from several candidates, a label is judged by the share of its links that agree.
     """
-    known = np.flatnonzero(labels >= 0)
-    graph, theirs, places = Graph(matrix).among(known), in_order(labels[known]), np.full(len(labels), -1)
-    places[known] = np.arange(len(known))
-    agreeing = 1 - graph.leaving(theirs) / graph.degrees if support is None else support[known]
+    reached = np.flatnonzero(labels >= 0)
+    graph, theirs, places = Graph(matrix).among(reached), in_order(labels[reached]), np.full(len(labels), -1)
+    places[reached] = np.arange(len(reached))
+    agreeing = 1 - graph.leaving(theirs) / graph.degrees if support is None else support[reached]
+    if request and request.known:
+        theirs, agreeing = steered(graph, theirs, request.known.at(places), request.is_exact, [])
     leaves, parents = split_tree(graph, theirs)
     labelled = Labelled(theirs, agreeing.clip(0, 1), leaves)
     atoms = labelled.take(places)

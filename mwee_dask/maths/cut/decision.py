@@ -6,12 +6,12 @@ cut without them, and the cut that is separated best is kept.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from mwee_dask.maths.cut.cluster_count import Level, find_levels
 from mwee_dask.maths.cut.ensemble import Choice, choose_cut
+from mwee_dask.maths.cut.known import Known
 from mwee_dask.maths.cut.near_copies import originals_of
 from mwee_dask.maths.cut.outliers import few_suspects, find_suspects, typicality
 from mwee_dask.maths.cut.pool import Pool, express
@@ -19,17 +19,11 @@ from mwee_dask.maths.cut.score import separation
 
 #: More suspects than this share are a part of the data, not outliers.
 _MOST_SUSPECTS = 0.2
-#: A pool without its copies or outliers needs this many nodes for each cluster.
-_LEAST_EACH = 3
+#: A pool without its copies or outliers needs this many nodes in each cluster. Leaving out any awkward nodes
+#: separates a cut a little better, so it must do so by this factor.
+_LEAST_EACH, _CLEARLY = 3, 1.5
 #: Where the number of clusters is given, the other levels are sought on this many graphs.
 _ROUGH_GRAPHS = 3
-
-
-class Known(NamedTuple):
-    """Samples whose classes the user gave: the atom that each is, or is nearest to, and its class from 0."""
-
-    atoms: np.ndarray
-    classes: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -39,6 +33,10 @@ class Request:
     regularisation: float
     rng: np.random.Generator
     known: Known | None = None
+
+    @property
+    def is_exact(self) -> bool:
+        return self.bounds[0] == self.bounds[1]
 
 
 @dataclass(frozen=True)
@@ -65,9 +63,11 @@ def decide(pool: Pool, explained: np.ndarray, request: Request) -> Decision:
     shared = set.intersection(*(set(decision.choice.graphs) for decision in tried))
 
     def separated(decision: Decision) -> float:
-        return max(separation(decision.choice.graphs[name], decision.choice.labels) for name in shared)
+        graphs, labels = decision.choice.graphs, decision.choice.labels
+        best = max(separation(graphs[name], labels) for name in shared)
+        return best * _CLEARLY if decision.pool is pool else best * (np.bincount(labels).min() >= _LEAST_EACH)
 
-    return max(tried, key=separated) if len(tried) > 1 else tried[0]
+    return max(reversed(tried), key=separated) if len(tried) > 1 else tried[0]
 
 
 def _decisions(pool: Pool, explained: np.ndarray, request: Request) -> Iterator[Decision]:
@@ -86,7 +86,7 @@ def _decisions(pool: Pool, explained: np.ndarray, request: Request) -> Iterator[
     clusters, levels = count_clusters(pool.take(usual) if len(usual) < pool.size else pool, request)
     kept = np.flatnonzero(~find_suspects(soft, typical, clusters))
     fewest = max(_LEAST_EACH * clusters, (1 - _MOST_SUSPECTS) * pool.size)
-    if fewest <= len(kept) <= pool.size - min(8, pool.size / clusters / 4):
+    if not request.known and fewest <= len(kept) <= pool.size - min(8, pool.size / clusters / 4):
         fewer = pool.take(kept)
         choice = choose_cut(fewer, clusters, request.regularisation, request.rng)
         yield Decision(kept, fewer, choice, everyone, typical, levels)
@@ -97,7 +97,7 @@ def _decisions(pool: Pool, explained: np.ndarray, request: Request) -> Iterator[
 def count_clusters(pool: Pool, request: Request) -> tuple[int, list[Level]]:
     """The best supported count within the bounds, and the levels if there was a choice."""
     low, high = (min(max(bound, 2), pool.size) for bound in request.bounds)
-    if request.bounds[0] == request.bounds[1]:
+    if request.is_exact:
         return request.bounds[0], []
     views = pool.views(max(2, int(pool.size**0.5 / 2)))
     graphs = [*pool.links.values(), *(seen.graph for seen in views.values())]

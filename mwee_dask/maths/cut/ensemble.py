@@ -15,11 +15,14 @@ from mwee_dask.maths.cut.score import graph_score, graph_weights, residual_score
 from mwee_dask.maths.cut.subspaces import SubspaceResidual
 
 #: The coefficients' graphs decide alone if half of their cuts agree this well, at this separation.
-_AGREED, _SEPARATED = 0.95, 1.5
+_AGREED, _SEPARATED = 0.98, 1.5
 #: The residual is measured on this many principal components.
 _COMPONENTS = 64
 #: A candidate whose score is worse than the best by more than this has no vote.
 _OUTVOTED = 5
+#: For a node's support, the votes are this many times more even. They have this share in it, and a walk of
+#: this many steps has the rest.
+_TEMPERATURE, _AGREEMENT, _WALK = 3, 0.75, 3
 
 
 @dataclass(frozen=True)
@@ -46,11 +49,10 @@ class Choice:
         return list(self.graphs)[self.weights.argmax()]
 
     def support(self, labels: np.ndarray) -> np.ndarray:
-        """How far the candidates, each with its weight, agree on each node's cluster."""
-        scores = np.array(list(self.scores.values()))
-        return Ballot(np.array([self.candidates[name] for name in self.scores]), np.exp(-scores)).support(
-            labels
-        )
+        """How far the candidates agree on each node's cluster, and how well its surroundings keep to it."""
+        scores, ranked = np.array(list(self.scores.values())), [self.candidates[name] for name in self.scores]
+        agreed = Ballot(np.array(ranked), np.exp(-scores / _TEMPERATURE)).support(labels)
+        return agreed**_AGREEMENT * self.graph.staying(labels, _WALK) ** (1 - _AGREEMENT)
 
 
 def choose_cut(pool: Pool, clusters: int, regularisation: float, rng: np.random.Generator) -> Choice:

@@ -7,11 +7,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from mwee_dask.maths.compiled import compiled
+from mwee_dask.maths.cut.partitions import membership, shares_of_rows
+from mwee_dask.maths.top_k import top_k_sparse
 
 #: A CSR matrix's ``indptr``, ``indices`` and ``data``.
 Edges = tuple[np.ndarray, np.ndarray, np.ndarray]
 _LANCZOS_STEPS = 40
 _DOUBTED_NODES = 2
+#: The clusters that a walk keeps track of.
+_FOLLOWED = 4
 
 
 class Graph:
@@ -38,6 +42,14 @@ class Graph:
     def leaving(self, labels: np.ndarray) -> np.ndarray:
         """Each node's weight on nodes with another label."""
         return _leaving(*self.edges, labels.astype(np.int32, copy=False))
+
+    def staying(self, labels: np.ndarray, steps: int) -> np.ndarray:
+        """The chance that a random walk from each node ends in its own cluster."""
+        walk = shares_of_rows(self.matrix)
+        ends = membership(labels, labels.max() + 1)
+        for _ in range(steps):
+            ends = walk @ top_k_sparse(ends, _FOLLOWED)
+        return ends[np.arange(self.size), labels].clip(0, 1)
 
     def crossing(self, labels: np.ndarray) -> tuple[float, float]:
         """The share of the weight that lies between clusters, and the share that would by chance."""

@@ -14,7 +14,9 @@ _COMMON, _LARGE = 1 / 3, 12
 def originals_of(rows: np.ndarray) -> np.ndarray:
     """For each row, the first of those that it is a near copy of, which is usually itself."""
     rows = unit_rows(count_sketch(rows, _FEATURES))
-    firsts, places = np.unique(rows @ np.arange(1, 1 + rows.shape[1]), return_index=True, return_inverse=True)[1:]
+    firsts, places = np.unique(
+        rows @ np.arange(1, 1 + rows.shape[1]), return_index=True, return_inverse=True
+    )[1:]
     distinct = np.sort(firsts)
     # Rows that are equal tell nothing about distances, and follow the first of them only if it is a copy.
     found = distinct[_originals(rows[distinct])][np.searchsorted(distinct, firsts[places])]

@@ -16,8 +16,6 @@ DIMENSIONS = 160
 _SPARSE_FEATURES = 2**15
 #: No scaled entry counts as larger than this, so that a far sample does not set the principal axes.
 _FAR = 100
-#: A point is short if its squared norm is below this share of the mean.
-_SHORT = 0.05
 
 
 @dataclass(frozen=True)
@@ -61,8 +59,10 @@ class Projection:
         return Projection(self.matrix @ matrix, self.offset @ matrix)
 
     def normalising(self, points: np.ndarray) -> "Projection":
-        """To nearly unit norm. Exactly so, points in a few dimensions would fall together."""
-        return replace(self, floor=_SHORT * float(np.vecdot(points, points).mean()) + 1e-30)
+        """To nearly unit norm if the points span many dimensions. In a few, that would tear them apart."""
+        variances = np.square(points, dtype=np.float64).mean(axis=0) + 1e-30
+        dimensions = variances.sum() ** 2 / (variances @ variances)
+        return replace(self, floor=float(4 * variances.sum() / dimensions**2))
 
     def __call__(self, rows: Rows) -> np.ndarray:
         return self.finished(rows @ self.matrix - self.offset)
