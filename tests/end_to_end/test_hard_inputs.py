@@ -170,7 +170,7 @@ def test_trivial_sizes(cluster):
     [
         (CLEAN[:5], 6, "6 clusters of 5 samples"),
         (CLEAN[:0], 2, "0 sample|no samples"),
-        (CLEAN[:, :1], 2, "1 distinct"),
+        (np.tile(CLEAN[:1], (9, 1)), 2, "1 distinct"),
     ],
 )
 def test_impossible_sizes_name_the_cause(cluster, samples, clusters, cause):

@@ -59,13 +59,20 @@ class Decision:
 
 def decide(pool: Pool, explained: np.ndarray, request: Request) -> Decision:
     """``explained`` is the share of each node's energy that its coefficients account for."""
-    tried = list(_decisions(pool, explained, request))
+    tried = []
+    for decision in _decisions(pool, explained, request):
+        if decision.pool is not pool and np.bincount(decision.choice.labels).min() < _LEAST_EACH:
+            continue
+        # A sample with its copies is itself a well separated cluster, so here the whole pool is no rival.
+        if (decision.originals != np.arange(pool.size)).any() and decision.choice.separation > 1:
+            return decision
+        tried.append(decision)
     shared = set.intersection(*(set(decision.choice.graphs) for decision in tried))
 
     def separated(decision: Decision) -> float:
         graphs, labels = decision.choice.graphs, decision.choice.labels
         best = max(separation(graphs[name], labels) for name in shared)
-        return best * _CLEARLY if decision.pool is pool else best * (np.bincount(labels).min() >= _LEAST_EACH)
+        return best * (_CLEARLY if decision.pool is pool else 1)
 
     return max(reversed(tried), key=separated) if len(tried) > 1 else tried[0]
 

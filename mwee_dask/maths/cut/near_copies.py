@@ -40,6 +40,8 @@ def _originals(rows: np.ndarray) -> np.ndarray:
     shares, originals = moated.mean(axis=1), np.arange(size)
     for place in range(len(moated)):
         merged = (counts[place] >= _LARGE) & (counts[place + 1] <= counts[place] + counts[place] // _LARGE)
+        merged &= counts[place + 1] < size - _LARGE  # Else they are all the data that there is.
+        merged = np.isin(firsts[place], firsts[place, merged]) & (counts[place] > 1)
         merged |= shares[place] == shares.max() > _COMMON
         originals[merged] = firsts[place, merged]
     originals = np.minimum(originals, np.arange(size))

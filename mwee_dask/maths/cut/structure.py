@@ -30,10 +30,10 @@ def has_structure(pool: Pool, clusters: int, rng: np.random.Generator) -> bool:
 
     # The prepared samples' unit norm gives noise a shape of its own, so the input is preferred.
     prepared, *others = (source.components[some] for source in pool.sources.values())
+    seen = others or [prepared]
     return any(
-        beats_noise(points, lambda rows: neighbour_graph(rows, len(rows) / clusters))
-        for points in others or [prepared]
-    ) or beats_noise(prepared, lambda rows: express(rows)["sharp"].matrix)
+        beats_noise(points, lambda rows: neighbour_graph(rows, len(rows) / clusters)) for points in seen
+    ) or beats_noise(seen[-1], lambda rows: express(rows)["sharp"].matrix)
 
 
 def _mixing(graph: Graph, clusters: int, rng: np.random.Generator) -> float:
