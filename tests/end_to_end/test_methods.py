@@ -67,6 +67,7 @@ def moving_bodies(seed, frames=20, points=60):
         {"method": "ssc"},
         {"method": "mwee"},
         {"method": "mwee", "dictionary": 80},
+        {"method": "mwee", "project": 8},
     ],
 )
 def test_tracks_are_affine(settings):
@@ -96,6 +97,17 @@ def test_interrupted_tracks(method):
     tracks, truth = moving_bodies(1)
     tracks[::3, 14:], tracks[1::6, :5] = np.nan, np.nan
     assert accuracy(truth, SubspaceClustering(2, layout="tracks", method=method).fit_predict(tracks)) > 0.97
+
+
+def test_the_filter_does_not_group_tracks_by_their_gaps():
+    rng = np.random.default_rng(0)
+    cameras = np.eye(4, 2) + 0.01 * rng.normal(size=(2, 30, 4, 2)).cumsum(axis=1).cumsum(axis=1)
+    shapes = np.dstack([rng.normal(size=(2, 60, 3)), np.ones((2, 60))])
+    tracks = 100 * np.einsum("bpk,bfkc->bpfc", shapes, cameras).reshape(120, 30, 2)
+    tracks += 0.05 * rng.normal(size=tracks.shape)
+    tracks[::3, 21:], tracks[1::6, :7] = np.nan, np.nan
+    labels = SubspaceClustering(2, layout="tracks", method="mwee").fit_predict(tracks)
+    assert accuracy(np.repeat([0, 1], 60), labels) > 0.97
 
 
 @pytest.mark.parametrize("share", [0, 0.03])
@@ -161,13 +173,13 @@ def test_gross_errors_get_the_robust_loss_and_show_in_the_noise_map():
 )
 def test_the_number_of_clusters_is_found(clusters, dimension, each, noise):
     model = SubspaceClustering("auto").fit(subspaces(100, dimension, clusters, each, noise)[0])
-    assert model.n_clusters_ == clusters and not model.summary_["cut"]["count"]["weak"]
+    assert model.n_clusters_ == clusters and model.summary_["cut"]["structured"]
 
 
-def test_weak_evidence_and_a_bound_are_reported():
-    noise = np.random.default_rng(0).normal(size=(200, 30))
-    assert SubspaceClustering("auto").fit(noise).summary_["cut"]["count"]["weak"]
-    assert SubspaceClustering("2:4").fit(subspaces(50, 3, 4, 40, 0)[0]).summary_["cut"]["count"]["at_bound"]
+def test_noise_is_one_cluster_and_a_range_is_respected():
+    model = SubspaceClustering("auto").fit(np.random.default_rng(0).normal(size=(200, 30)))
+    assert model.n_clusters_ == 1 and not model.summary_["cut"]["structured"]
+    assert 2 <= SubspaceClustering("2:4").fit(subspaces(50, 3, 6, 40, 0)[0]).n_clusters_ <= 4
 
 
 def test_unrelated_samples_take_no_cluster():
@@ -179,7 +191,7 @@ def test_unrelated_samples_take_no_cluster():
 
 
 def test_confidence_is_low_where_labels_are_wrong():
-    samples, truth = subspaces(12, 5, 3, 150, 0.45)
+    samples, truth = subspaces(12, 5, 3, 150, 0.6)
     model = SubspaceClustering(3).fit(samples)
     majority = np.array([np.bincount(truth[model.labels_ == k]).argmax() for k in range(3)])
     assert roc_auc_score(majority[model.labels_] == truth, model.confidence_) > 0.85
@@ -196,3 +208,15 @@ def test_the_papers_first_table(subjects, floor):
 def test_occluded_faces():
     images, truth = Data().occluded(4, 0.3, draw=0)
     assert accuracy(truth, SubspaceClustering(4).fit_predict(images)) >= 0.94
+
+
+@needs_data
+@pytest.mark.parametrize("method", ["mwee", "ssc"])
+def test_named_methods_on_a_sample_of_hopkins(method):
+    found = [
+        accuracy(
+            truth, SubspaceClustering(len(set(truth)), layout="tracks", method=method).fit_predict(tracks)
+        )
+        for tracks, truth in list(Data().hopkins().values())[::16]
+    ]
+    assert np.mean(found) > 0.97

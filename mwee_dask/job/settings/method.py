@@ -81,6 +81,9 @@ class Method(Settings):
             penalty == "l1_admm" and _OF_THE_EXACT_L1 & self.given().keys()
         ):
             return {}
+        # A few principal components give no median to take a width from, and a gross error is in them all.
+        if self.preparation.project and "loss" in implied:
+            implied = implied | {"loss": "squared"}
         # The filter removes most of a track's norm, so an alpha for filtered tracks suits no others.
         if "noise" in implied and self.preparation.noise not in ("auto", implied["noise"]):
             return implied | {"alpha": 8000.0, "window": None}
