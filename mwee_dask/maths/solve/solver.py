@@ -59,7 +59,7 @@ def solve(
         retire(np.ones(b, bool), block.violation)
     elif b and dictionary.size:
         for turn in range(max_rounds):
-            found = penalty.candidates(block, dictionary, loss, first=turn == 0)
+            found = penalty.candidates(block, dictionary.open_to(block.rows), loss, first=turn == 0)
             if turn:
                 violations = penalty.violation(block, found)
                 retire(done := violations <= penalty.tolerance, violations)
