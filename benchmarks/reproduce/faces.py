@@ -17,7 +17,7 @@ BASELINES: dict[str, Settings] = {
     "SSC0": {"reference": "ssc", "form": "unit", "alpha": 20},
     "SSC1": {"reference": "ssc", "form": "pixels"} | SPARSE_ERROR,
     "LRR": {"reference": "lrr", "form": "pixels", "lam": 0.08},
-    "TSC": {"method": "tsc", "cut": "spectral", "degree_regularisation": 0},
+    "TSC": {"method": "tsc"},
     "L2-graph": {"reference": "l2_graph", "form": "eigenfaces", "lam": 1, "kept": 5},
     "S3C": {"reference": "s3c", "form": "halved", "rounds": 3} | SPARSE_ERROR,
 }
@@ -29,7 +29,6 @@ METHODS: dict[str, Settings] = BASELINES | {
 NAMED: dict[str, Settings] = {
     "SSC0, ours": {"method": "ssc"},
     "SSC1, ours": {"method": "ssc", "loss": "l1"},
-    "TSC, ours": {"method": "tsc"},
     "MWEE-S, ours": {"method": "mwee"},
 }
 #: Under occlusion SSC1 gets images of half the size, as S3C always does, which takes a fifth of the time.

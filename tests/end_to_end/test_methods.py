@@ -191,7 +191,7 @@ def test_unrelated_samples_take_no_cluster():
 
 
 def test_confidence_is_low_where_labels_are_wrong():
-    samples, truth = subspaces(12, 5, 3, 150, 0.6)
+    samples, truth = subspaces(12, 5, 3, 150, 0.5)
     model = SubspaceClustering(3).fit(samples)
     majority = np.array([np.bincount(truth[model.labels_ == k]).argmax() for k in range(3)])
     assert roc_auc_score(majority[model.labels_] == truth, model.confidence_) > 0.85

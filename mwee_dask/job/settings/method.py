@@ -112,7 +112,10 @@ class Method(Settings):
         """Whether the cut is k-means on K eigenvectors with plain degrees, unless the user says otherwise.
 
         A named method links a track to its near neighbours, and raised degrees split so long a chain.
+        So few neighbours as ``tsc`` has on images make chains too.
         """
+        if self.preset == "tsc" and self.preparation.noise == "deflated":
+            return True
         return layout.kind == "tracks" and self.preset != "auto"
 
     def seeks_images(self, layout: Layout) -> bool:
