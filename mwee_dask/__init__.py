@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mwee_dask.errors import ClusteringWarning
     from mwee_dask.frontends.estimator import SubspaceClustering
+    from mwee_dask.job.descriptions import Run, load
     from mwee_dask.maths import entropy
-    from mwee_dask.storage.result import Run, load
 
 _RELEASE = "0.2.0"
 
@@ -29,10 +29,10 @@ __all__ = ["ClusteringWarning", "Run", "SubspaceClustering", "entropy", "load"]
 
 _HOMES = {
     "ClusteringWarning": "errors:ClusteringWarning",
-    "Run": "storage.result:Run",
+    "Run": "job.descriptions:Run",
     "SubspaceClustering": "frontends.estimator:SubspaceClustering",
     "entropy": "maths.entropy:",
-    "load": "storage.result:load",
+    "load": "job.descriptions:load",
 }
 
 

@@ -129,9 +129,25 @@ def export(run: str, out: str, levels: str | None) -> None:
 def report(run: str, out: str) -> None:
     """Write one self-contained HTML page about RUN."""
     from mwee_dask.frontends.report import write_report
-    from mwee_dask.storage.result import load
+    from mwee_dask.job.descriptions import load
 
     click.echo(write_report(load(run), out), err=True)
+
+
+@cli.command()
+@click.argument("run")
+@click.argument("input", required=False)
+@click.option("--out", required=True, metavar="OUT", help="The .zarr array or .npy file to write.")
+@click.option("--no-progress", is_flag=True, help="Show no progress bars.")
+@with_options(ClusterSettings.options())
+def clean(run: str, input: str | None, out: str, no_progress: bool, **given: Any) -> None:
+    """Write RUN's input with its occlusions, spikes and gaps repaired. Name INPUT only if it has moved."""
+    cluster, progress = _cluster(_typed(given)), terminal.TerminalProgress(not no_progress)
+
+    from mwee_dask.frontends.clean import clean_run
+    from mwee_dask.storage.result import load
+
+    click.echo(clean_run(load(run), out, input, cluster, progress), err=True)
 
 
 @cli.command()

@@ -58,6 +58,7 @@ class SubspaceClustering(ClusterMixin, BaseEstimator):
         levels_: The numbers of clusters that the data supports, best first.
         confidence_: The estimated chance that each label is right.
         outlier_score_: The share of each sample that the others leave unexplained.
+        cluster_centers_: ``[K, N]``: each cluster's mean in X's units; of a large X, over a pool of samples.
         coefficients_: Sparse ``[n, n]``; row i expresses sample i.
         noise_map_: With ``noise_maps=True``, uint8 ``[n, N]``: 255 where an entry was set aside.
         summary_: What was chosen and measured, as in a stored run's attributes.
@@ -84,6 +85,7 @@ class SubspaceClustering(ClusterMixin, BaseEstimator):
         self.n_clusters_ = fitted.summary["n_clusters"]
         self.confidence_ = fitted.assigned.confidence
         self.outlier_score_ = fitted.assigned.outlier_score
+        self.cluster_centers_ = fitted.means
         self.coefficients_ = fitted.coefficients
         self.noise_map_ = fitted.noise_map
         self.summary_ = fitted.summary

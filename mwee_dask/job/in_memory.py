@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from mwee_dask.job.clusters.executor import Executor, Threads, one_blas_thread
+from mwee_dask.job.descriptions import in_input_order
 from mwee_dask.job.pipeline import Outcome, Request, Trained, driving, run_surveyed
 from mwee_dask.job.progress import Progress
 from mwee_dask.job.records import DictionaryIndex
@@ -20,6 +21,7 @@ from mwee_dask.job.stages.assign import Assigned
 from mwee_dask.job.stages.survey import survey
 from mwee_dask.job.stages.write import by_input_row, noise_maps, solved_rows
 from mwee_dask.levels import Tree
+from mwee_dask.maths.describe import Moments
 from mwee_dask.storage.memory_folder import MemoryFolder
 from mwee_dask.storage.records import Folder
 from mwee_dask.storage.scratch import scratch_folder
@@ -35,6 +37,7 @@ class Fitted:
     summary: dict[str, Any]
     noise_map: np.ndarray | None
     trained: Trained
+    means: np.ndarray
     tree: Tree | None
 
 
@@ -116,8 +119,11 @@ def fit(data: Input, method: Method, clustering: Clustering, scratch: str | None
                 maps[rows] = noise_maps(model, samples, solved.take(rows))
         summary = outcome.summary | {"timings": outcome.driver.progress.seconds}
         coefficients = by_input_row(solved.coefficients, model, n)
+        pool = job.grid.pool_rows(job.method.seed)
+        moments = Moments(job.pooled(pool), outcome.assigned.labels[pool], len(summary["cluster_sizes"]))
+        means = in_input_order(moments.means, job.layout, data.record())
         trained = _copied(outcome.trained, MemoryFolder())
-        return Fitted(outcome.assigned, coefficients, summary, maps, trained, outcome.tree)
+        return Fitted(outcome.assigned, coefficients, summary, maps, trained, means, outcome.tree)
 
 
 def predict(data: Input, trained: Trained, scratch: str | None) -> Assigned:
