@@ -6,4 +6,4 @@ MAX_FEATURES = 4_194_304
 MAX_IMAGE_PIXELS = 67_108_864
 #: Columns of a CSV or Parquet table. A Parquet column of lists counts once.
 MAX_TABLE_COLUMNS = 20_000
-MAX_CLUSTERS = 10_000
+MAX_CLUSTERS = 100_000

@@ -36,6 +36,10 @@ class Job:
     def batching(self) -> Batching:
         return batching(self.needs, self.worker)
 
+    @property
+    def may_index(self) -> bool:
+        return self.grid.may_index(self.method) and self.work == self.source
+
     def rng(self, purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.method.seed, purpose])
 

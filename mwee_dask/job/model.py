@@ -15,12 +15,13 @@ from mwee_dask.job.records import DictionaryIndex
 from mwee_dask.job.settings.build import loss_of, noise_of, penalty_of
 from mwee_dask.job.settings.method import Method
 from mwee_dask.job.stored_cut import load_cut
+from mwee_dask.job.stored_index import StoredIndex
 from mwee_dask.layout import Layout
 from mwee_dask.maths.cut.assignment import Cut
 from mwee_dask.maths.pilot import Trial
 from mwee_dask.maths.prepare.copies import CopyFinder
 from mwee_dask.maths.prepare.preparation import Preparation
-from mwee_dask.maths.sketches import sketch
+from mwee_dask.maths.sketches import SKETCH_FEATURES, sketch
 from mwee_dask.maths.solve.dictionary import Dictionary, HeldDictionary, StreamedDictionary
 from mwee_dask.storage.atom_files import AtomFiles
 from mwee_dask.storage.records import Folder, as_json, from_json
@@ -44,6 +45,22 @@ def store_choices(
     folder.put("choices", method=as_json(method.as_options()), trials=measured, **arrays)
 
 
+def pin_index(folder: Folder) -> None:
+    """Add to the stored choices that the dictionary is indexed."""
+    choices = folder.get("choices")
+    options = from_json(choices["method"]) | {"dictionary": "indexed"}
+    folder.put("choices", **choices | {"method": as_json(options)})
+
+
+def copy_model(source: Folder, target: Folder) -> None:
+    """The files that a `Model` needs to solve new samples."""
+    for name in ("choices", "dictionary", *["index/cells"] * source.exists("index/cells.npz")):
+        target.put(name, **source.get(name))
+    names = [f"atoms/{piece}.f32" for piece in np.unique(DictionaryIndex.get(target, "dictionary").pieces)]
+    for name in names + [f"index/keys/{name}" for name in (source / "index/keys").names()]:
+        target.write(name, source.read(name))
+
+
 class Model:
     """Reads each part from a job's working files when it is first needed."""
 
@@ -64,6 +81,7 @@ class Model:
         self.features = self.method.preparation.project or self.preparation.noise.features
         self.map_size = self.method.preparation.project or layout.size
         self._dictionary: HeldDictionary | None = None
+        self._stored_index: StoredIndex | None = None
         self._cuts: dict[str, Cut] = {}
 
     @cached_property
@@ -79,6 +97,16 @@ class Model:
     def token(self) -> str:
         """Stored with each solved block, so that blocks of different models are never mixed."""
         return hashlib.sha256(self.stored_method.tobytes() + self.atom_rows.tobytes()).hexdigest()
+
+    @property
+    def digest(self) -> str:
+        """Unlike the `token`, it also tells apart atoms with other values."""
+        return hashlib.sha256(self.token.encode() + self._index.sums.tobytes()).hexdigest()
+
+    def index(self) -> StoredIndex:
+        with self._held:
+            self._stored_index = self._stored_index or StoredIndex(self._folder)
+            return self._stored_index
 
     @cached_property
     def files(self) -> AtomFiles:
@@ -100,11 +128,11 @@ class Model:
                 )
             return self._dictionary
 
-    def sketches(self, atoms: np.ndarray) -> np.ndarray:
+    def sketches(self, atoms: np.ndarray, features: int = SKETCH_FEATURES) -> np.ndarray:
         """The sketches of the atoms with these ascending numbers."""
         parts = np.array_split(atoms, 1 + len(atoms) * self.features // 2**21)
         read = self._dictionary.atoms.__getitem__ if self._dictionary else self.files.read
-        return np.vstack([sketch(read(part), self.affine) for part in parts])
+        return np.vstack([sketch(read(part), self.affine, features) for part in parts])
 
     def cut(self, name: str) -> Cut:
         with self._held:
@@ -119,27 +147,29 @@ class _Use(NamedTuple):
     time: float
 
 
-#: By session: the models that a driver or a task holds, and those that are kept between tasks.
-_models: weakref.WeakValueDictionary[str, Model] = weakref.WeakValueDictionary()
-_kept: dict[str, _Use] = {}
+#: By session, and by whether it has an index by now: the models that a driver or a task holds, and those
+#: that are kept between tasks.
+_models: weakref.WeakValueDictionary[tuple[str, bool], Model] = weakref.WeakValueDictionary()
+_kept: dict[tuple[str, bool], _Use] = {}
 _lock = threading.Lock()
 
 
 def model_of(job: Job) -> Model:
     """The job's model, shared by its tasks in this process until `forget_model`."""
     with _lock:
-        now = time.monotonic()
-        model = _models.get(job.session) or _models.setdefault(job.session, Model(job.source, job.layout))
+        now, name = time.monotonic(), (job.session, job.grid.indexed)
+        model = _models.get(name) or _models.setdefault(name, Model(job.source, job.layout))
         # A session in the same working folder is one that this job resumes.
         for stale in [
             key for key, use in _kept.items() if use.work == job.work or now - use.time > _IDLE_SECONDS
         ]:
             del _kept[stale]
-        _kept[job.session] = _Use(model, job.work, now)
+        _kept[name] = _Use(model, job.work, now)
         return model
 
 
 def forget_model(session: str) -> None:
     with _lock:
-        _models.pop(session, None)
-        _kept.pop(session, None)
+        for name in ((session, False), (session, True)):
+            _models.pop(name, None)
+            _kept.pop(name, None)

@@ -95,6 +95,49 @@ class DictionaryIndex(Stored):
 
 
 @dataclass(frozen=True)
+class Centres(Stored):
+    """``index/centres``, while the cells are fitted: the keys' axes, and a key for each cell."""
+
+    basis: np.ndarray
+    centres: np.ndarray
+
+
+@dataclass(frozen=True)
+class Cells(Stored):
+    """``index/cells``: the digest of the dictionary, its `Centres`, and its atoms by cell."""
+
+    dictionary: str
+    basis: np.ndarray
+    centres: np.ndarray
+    sizes: np.ndarray
+    atoms: np.ndarray
+
+
+@dataclass(frozen=True)
+class Closeness(Stored):
+    """``index/closeness``: the index beside the full dictionary, on some samples."""
+
+    samples: int
+    #: The share of the full dictionary's coefficients, by size, on atoms that the index opened.
+    opened: float
+    #: The mean share of a sample's energy that is explained with the index, and with all atoms.
+    explained: float
+    explained_by_all: float
+
+
+@dataclass(frozen=True)
+class Strays(Stored):
+    """``index/strays/BLOCK``: the block's samples that the exemplars explain worst."""
+
+    sketches: np.ndarray
+    explained: np.ndarray
+
+    def worst(self, count: int) -> "Strays":
+        kept = np.argsort(self.explained, kind="stable")[:count]
+        return Strays(self.sketches[kept], self.explained[kept])
+
+
+@dataclass(frozen=True)
 class SolvedBlock(Stored):
     """``solve/BLOCK``: the token of the model that solved it, a CSR matrix, and the arrays of `Solved`."""
 

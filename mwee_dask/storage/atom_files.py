@@ -1,6 +1,8 @@
 """The dictionary on storage: raw float32 rows in a few files, so that any row can be read alone."""
 
 import errno
+import mmap
+import os
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -8,6 +10,9 @@ import numpy as np
 
 from mwee_dask.storage.records import Folder
 from mwee_dask.storage.stores import filesystem, is_local
+
+#: Short rows in more runs than this are taken from a map of their file, and not by a call for each run.
+_SCATTERED = 256
 
 
 def checksums(rows: np.ndarray) -> np.ndarray:
@@ -34,39 +39,45 @@ class AtomFiles:
     def read(self, atoms: np.ndarray) -> np.ndarray:
         """The atoms with these ascending numbers. Neighbours in a file are read together."""
         out = np.empty((len(atoms), self.features), "<f4")
-        pieces, places, width = self.pieces[atoms], self.places[atoms].astype(np.int64), 4 * self.features
+        pieces, places = self.pieces[atoms], self.places[atoms].astype(np.int64)
         for piece in np.unique(pieces):
-            first, last = np.searchsorted(pieces, [piece, piece + 1])
-            edges = np.concatenate(
-                [[first], first + 1 + np.flatnonzero(np.diff(places[first:last]) != 1), [last]]
-            )
-            targets = [out[start:stop].reshape(-1).view(np.uint8) for start, stop in pairwise(edges)]
+            part = slice(*np.searchsorted(pieces, [piece, piece + 1]))
             try:
-                self._fill(f"{piece}.f32", (places[edges[:-1]] * width).tolist(), targets)
+                self._fill(f"{piece}.f32", places[part], out[part])
             except (FileNotFoundError, EOFError) as error:
                 raise self.folder.damaged(f"{piece}.f32") from error
-            if not np.array_equal(checksums(out[first:last]), self.sums[atoms[first:last]]):
+            if not np.array_equal(checksums(out[part]), self.sums[atoms[part]]):
                 raise self.folder.damaged(f"{piece}.f32")
         return out
 
-    def _fill(self, name: str, starts: list[int], targets: list[np.ndarray]) -> None:
-        if is_local(self.folder.location):
-            path = filesystem(f"{self.folder.location}/{name}")[1]
-            with open(path, "rb") as file:  # noqa: PTH123
-                for start, target in zip(starts, targets, strict=True):
-                    file.seek(start)
-                    if file.readinto(target.data) != len(target):
-                        raise EOFError
+    def _fill(self, name: str, places: np.ndarray, out: np.ndarray) -> None:
+        width = 4 * self.features
+        start, stop = int(places[0]) * width, (int(places[-1]) + 1) * width
+        if not is_local(self.folder.location):  # One request costs more than the bytes in between.
+            _gather(self._requested(name, start, stop), places - places[0], out)
             return
-        # One request costs more than the bytes in between.
-        stop = starts[-1] + len(targets[-1])
+        with open(filesystem(f"{self.folder.location}/{name}")[1], "rb") as file:  # noqa: PTH123
+            if file.seek(0, os.SEEK_END) < stop:
+                raise EOFError
+            edges = [0, *(1 + np.flatnonzero(np.diff(places) != 1)).tolist(), len(places)]
+            if len(edges) > _SCATTERED and width < mmap.PAGESIZE:
+                _gather(mmap.mmap(file.fileno(), stop, access=mmap.ACCESS_READ), places, out)
+                return
+            for first, last in pairwise(edges):
+                file.seek(places[first] * width)
+                file.readinto(out[first:last].reshape(-1).view(np.uint8).data)
+
+    def _requested(self, name: str, start: int, stop: int) -> bytes | memoryview:
         try:
-            content = np.frombuffer(self.folder.read_range(name, starts[0], stop), np.uint8)
+            content = self.folder.read_range(name, start, stop)
         except OSError as error:
             if error.errno == errno.EINVAL:  # S3 refuses a range that starts past the end.
                 raise EOFError from error
             raise
-        if len(content) != stop - starts[0]:
+        if len(content) != stop - start:
             raise EOFError
-        for start, target in zip(starts, targets, strict=True):
-            target[:] = content[start - starts[0] :][: len(target)]
+        return content
+
+
+def _gather(content: bytes | memoryview | mmap.mmap, places: np.ndarray, out: np.ndarray) -> None:
+    np.frombuffer(content, "<f4").reshape(-1, out.shape[1]).take(places, 0, out, "clip")

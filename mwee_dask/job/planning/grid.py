@@ -17,6 +17,8 @@ _FULL_SAMPLES = 20_000
 _EXEMPLAR_VALUES, _EXEMPLARS = 2**24, (512, 4096)
 #: Tracks are cut on a dense affinity between this many of them at most.
 DENSE_TRACKS = 3000
+#: An index opens all of a dictionary with no more atoms than this.
+_OPEN_ATOMS = 4096
 _PIECE_VALUES = 2**23
 #: The work of a usual task, and the least work that is worth sharing between cores.
 _TASK_OPERATIONS, _SHARED_OPERATIONS = 3e11, 3e9
@@ -35,6 +37,8 @@ class Grid:
     pilot: int
     #: Atoms in one file of the dictionary.
     piece_rows: int
+    #: Whether an index finds each sample's atoms in the full dictionary.
+    indexed: bool = False
 
     @classmethod
     def of(cls, n: int, layout: Layout, method: Method, chunk_rows: int, atoms: int | None = None) -> "Grid":
@@ -49,9 +53,10 @@ class Grid:
             exemplars = usual
         if exemplars and exemplars >= n:
             exemplars = None
+        indexed = size == "indexed" and (atoms or n) > _OPEN_ATOMS
 
         piece_rows = max(16, _PIECE_VALUES // features)
-        operations = 6 * (atoms or exemplars or n) * features + 8000 * features + 4e6
+        operations = 6 * (usual if indexed else atoms or exemplars or n) * features + 8000 * features + 4e6
         usual_rows = _TASK_OPERATIONS / operations
         rows = max(np.clip(n / _BALANCED_BLOCKS, usual_rows / 4, usual_rows), min(512, piece_rows))
         if method.penalty.name == "trace_lasso":
@@ -63,7 +68,12 @@ class Grid:
             block_rows = math.ceil(block_rows / chunk_rows) * chunk_rows
         pilot = min(n, int(np.clip(_PIECE_VALUES // features, 64, 1000)))
         pool = 4 * exemplars if exemplars else max(pilot, min(4 * usual, 4 * _PIECE_VALUES // features))
-        return cls(n, block_rows, exemplars, min(n, pool), pilot, piece_rows)
+        return cls(n, block_rows, exemplars, min(n, pool), pilot, piece_rows, indexed)
+
+    @property
+    def dictionary(self) -> int | str:
+        """As ``--dictionary`` would pin it."""
+        return self.exemplars or ("indexed" if self.indexed else "full")
 
     @property
     def blocks(self) -> int:
@@ -77,6 +87,11 @@ class Grid:
     @property
     def pieces(self) -> int:
         return math.ceil(self.atoms / self.piece_rows)
+
+    def may_index(self, method: Method) -> bool:
+        """Whether exemplars were chosen for the user, so that an index takes over if they fall short."""
+        chosen = method.dictionary.size == "auto" and bool(self.exemplars)
+        return chosen and self.samples > _OPEN_ATOMS and not method.affine
 
     def rows(self, block: int) -> range:
         return range(block * self.block_rows, min((block + 1) * self.block_rows, self.samples))

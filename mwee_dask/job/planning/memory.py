@@ -15,6 +15,8 @@ _USABLE = 0.78
 _SLACK = 1.1
 _TILE_BYTES = 5 * MB
 _GRAM_BYTES = 600 * MB
+#: What the driver holds to cut the graph of all samples, and its share for each of them.
+_DRIVER, _DRIVER_EACH = 400 * MB, 1500
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Needs:
     sketches: int = 0
     #: The atoms' Gram matrix, if the penalty is quicker with one.
     gram: int = 0
+    #: The keys of an index, which are read again for each block if they do not fit beside the atoms.
+    keys: int = 0
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,7 @@ class Batching:
     #: The projected peak of the whole process.
     peak: int
     with_gram: bool
+    with_keys: bool
 
 
 def batching(needs: Needs, worker: Worker) -> Batching:
@@ -74,9 +79,10 @@ def batching(needs: Needs, worker: Worker) -> Batching:
         )
 
     dictionary, fetch_limit, fetched = needs.atoms * needs.atom + needs.sketches, None, 0
-    spare = min(0.7 * room, room - least * worker.threads)
+    spare = min((0.85 if needs.keys else 0.7) * room, room - least * worker.threads)
     with_gram = 0 < needs.gram <= min(_GRAM_BYTES, spare - dictionary)
-    dictionary += needs.gram * with_gram
+    with_keys = 0 < needs.keys <= spare - dictionary
+    dictionary += needs.gram * with_gram + needs.keys * with_keys
     if dictionary <= spare:
         shared, room = shared + dictionary, room - dictionary
     else:
@@ -92,7 +98,16 @@ def batching(needs: Needs, worker: Worker) -> Batching:
     read_rows = min(needs.block_rows, max(batch, min(room - batch * needs.sample, 128 * MB) // needs.raw_row))
     task = fixed + fetched + batch * needs.sample + read_rows * needs.raw_row
     peak = _SLACK * (shared + worker.threads * max(task, needs.setup))
-    return Batching(read_rows, batch, fetch_limit, int(peak), with_gram)
+    return Batching(read_rows, batch, fetch_limit, int(peak), with_gram, with_keys)
+
+
+def check_graph_fits(samples: int, memory: int) -> None:
+    """Raise `InputError` unless a driver with this memory can cut the graph of so many samples."""
+    if (wanted := _DRIVER + _DRIVER_EACH * samples) > memory:
+        raise InputError(
+            f"the graph of {samples:,} samples takes {size(wanted)} on the machine that submits the job, "
+            f"which has {size(memory)}"
+        )
 
 
 def peak_memory() -> int:

@@ -6,12 +6,23 @@ from mwee_dask.job.settings.build import penalty_of
 from mwee_dask.job.settings.method import Method
 from mwee_dask.layout import Layout
 from mwee_dask.maths.exemplars import POOL_FEATURES
+from mwee_dask.maths.index.cells import KEY_FEATURES, PROBES, SHARD_KEYS, TASK_ATOMS
+from mwee_dask.maths.index.shortlist import Shortlists
 from mwee_dask.maths.prepare.edges import Edges
 from mwee_dask.maths.prepare.flattened import possible_shapes
 from mwee_dask.maths.prepare.noise import NoiseModel
 from mwee_dask.maths.solve.dictionary import sketch_size
 from mwee_dask.maths.solve.gram import gram_pays
+from mwee_dask.maths.solve.l1_rounds import CANDIDATES
 from mwee_dask.maths.solve.losses import Loss
+
+
+def shortlist_size(method: Method, features: int) -> int:
+    """The atoms that an index opens to each sample. It ranks by cosine, so a robust loss gets more."""
+    penalty = penalty_of(method)
+    if (method.penalty.name or "l1") == "l1":
+        return CANDIDATES * (1 if method.loss.name == "squared" else 2)
+    return min(penalty.working_set(Shortlists.size, features), penalty.stored)
 
 
 def needs_of(
@@ -38,7 +49,12 @@ def needs_of(
         pool_share + decode_bytes,
         grid.pool * 16 * min(features, POOL_FEATURES) + pool_share if grid.exemplars else 0,
     )
-    with_gram = gram_worthwhile and any(
+    key, searching = 4 * min(features + 1, KEY_FEATURES[1]) * grid.indexed, 0
+    if grid.indexed:  # A block is prepared and searched whole. The tasks that build the index take less.
+        listed = 20 * shortlist_size(method, features) + 24 * PROBES
+        searching = grid.block_rows * (5 * features + key + listed) + 2 * SHARD_KEYS * key
+        setup = max(setup, 3 * TASK_ATOMS * key + 40 * MB)
+    with_gram = (gram_worthwhile and not grid.indexed) and any(
         penalty.uses_gram(Loss.named(loss), features) for loss in method.loss.candidates()
     )
     return Needs(
@@ -47,10 +63,11 @@ def needs_of(
         raw_row=raw_row,
         sample=sample,
         block_rows=grid.block_rows,
-        fixed=decode_bytes + penalty.scratch_bytes(atoms, features) + result,
+        fixed=decode_bytes + penalty.scratch_bytes(atoms, features) + result + searching,
         working_set=working_set,
         setup=setup + 8 * MB,
         index=200 * atoms,
-        sketches=4 * sketch_size(features) * atoms * (method.loss.name != "squared"),
+        sketches=4 * sketch_size(features) * atoms * (method.loss.name != "squared" and not grid.indexed),
+        keys=key * atoms,
         gram=(4 * atoms**2 + 40 * MB) * with_gram,
     )

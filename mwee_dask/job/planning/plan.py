@@ -36,7 +36,7 @@ def make_plan(
     kept = (
         n * (16 * links + 50)
         + grid.pool * needs.raw_row
-        + (0 if request.trained else needs.atoms * needs.atom)
+        + (0 if request.trained else needs.atoms * needs.atom + needs.keys)
     )
     tasks |= {"assign": grid.blocks, "write": 1 + n * links // 2**20}
     for name in tasks.keys() & BLOCK_STAGES:
@@ -50,7 +50,7 @@ def make_plan(
         "blocks": grid.blocks,
         "block_rows": grid.block_rows,
         "dictionary": {
-            "kind": "trained" if request.trained else "exemplars" if grid.exemplars else "full",
+            "kind": "trained" if request.trained else "exemplars" if grid.exemplars else grid.dictionary,
             "atoms": needs.atoms,
             "bytes": needs.atoms * needs.atom,
             "streamed": fits[tightest].fetch_limit is not None,

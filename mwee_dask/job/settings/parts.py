@@ -127,15 +127,15 @@ class DictionarySettings(Settings):
 
     size: str | int = option(
         "auto",
-        f"full (the paper's method), or 2 to {MAX_EXEMPLARS:,} exemplars, which approximate it. auto depends "
-        "on the data's size, never on the cluster.",
+        "full (the paper's method); indexed, which opens to each sample the few that an index finds; or "
+        f"2 to {MAX_EXEMPLARS:,} exemplars. auto depends on the data, never on the cluster.",
         "SIZE",
         name="dictionary",
     )
 
     def __post_init__(self) -> None:
-        if self.size not in ("auto", "full"):
+        if self.size not in ("auto", "full", "indexed"):
             if not (str(self.size).isdecimal() and 2 <= int(self.size) <= MAX_EXEMPLARS):
-                wanted = f"auto, full or a number of exemplars from 2 to {MAX_EXEMPLARS}"
+                wanted = f"auto, full, indexed or a number of exemplars from 2 to {MAX_EXEMPLARS}"
                 raise InputError(f"--dictionary must be {wanted}, not {self.size!r}")
             object.__setattr__(self, "size", int(self.size))

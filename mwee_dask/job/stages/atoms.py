@@ -76,7 +76,7 @@ def write_piece(job: Job, piece: int) -> PieceIndex:
     return index
 
 
-def make_dictionary(driver: Driver) -> None:
+def store_atoms(driver: Driver) -> None:
     job = driver.job
     parts = _pool_parts(job) if job.grid.exemplars and not Exemplars.find(job.work, "exemplars") else 0
     with driver.progress.stage("dictionary", parts + bool(parts) + job.grid.pieces) as advance:

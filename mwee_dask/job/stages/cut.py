@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from mwee_dask.layout import Layout
 from mwee_dask.maths.cut.assignment import Cut
 from mwee_dask.maths.cut.cuts import best_cut, given_cut, plain_cut, pool_size
 from mwee_dask.maths.cut.decision import Request
+from mwee_dask.maths.cut.large import MANY, large_cut
 from mwee_dask.maths.cut.pool import POWERS
 from mwee_dask.maths.cut.spectral import affinity, exemplar_affinity, shared_use
 
@@ -68,32 +70,42 @@ def make_cut(driver: Driver, clustering: Clustering, known: np.ndarray | None = 
     if regularisation is None:
         regularisation = 0 if published else REGULARISATION
     powers = POWERS | ({"plain": 1.0} if plain else {})
+    large = not (job.grid.exemplars or plain or motions) and (job.grid.indexed or size > 2 * pool_size(1))
+    large = large and high > 1 and low < size and (high > MANY or job.grid.indexed)
 
     with (
         driver.progress.stage("cut", len(_groups(job)) + 1) as advance,
         ThreadPoolExecutor(cores()) as threads,
     ):
-        solved, pooled, graphs = _gather(driver, {} if motions and not plain else powers, advance)
+        solved, pooled, graph = _gather(driver, {} if motions and not plain else powers, advance)
         views = uses_views(method, job.layout, clustering)
         rows = job.grid.pool_rows(method.seed)
         places, copying = np.flatnonzero(np.isin(rows, model.atom_rows)), np.flatnonzero(pooled.own >= 0)
         if views and len(copying) > len(places):  # A sample that is an atom but for its scale is a node too.
             places = copying[distinct(driver, rows[copying])]
         given, places = known_atoms(driver, known), rng.permutation(places)
+        most = pool_size(min(low, MANY) if large else low)
         wanted = np.isin(pooled.own[places], given.atoms if given else [])
-        places = np.sort(places[np.argsort(~wanted, kind="stable")][: max(pool_size(low), wanted.sum())])
+        places = np.sort(places[np.argsort(~wanted, kind="stable")][: max(most, wanted.sum())])
         mapper = threads.map if len(places) > _SHARED_NODES else map
         nodes = fetch_nodes(driver, rows[places], pooled.own[places], pooled.explained[places], views, mapper)
         request = Request((low, min(high, len(places))), regularisation, rng, given)
-        if high == 1 or size == low or len(places) <= max(low, 2):
-            cut = given_cut(np.arange(size) % low, affinity(solved.coefficients), nodes, {"name": "trivial"})
+        # With all atoms open, the faint coefficients fit noise. An index opens only the close ones.
+        whole, power = replace(request, bounds=(low, high)), "soft" if job.grid.indexed else "sharp"
+        if large and (of_all := large_cut(graph(power), nodes, whole, job.grid.indexed)):
+            cut = of_all
+        elif high == 1 or size == low or len(places) <= max(low, 2):
+            labels, links = np.arange(size) % low, affinity(solved.coefficients)
+            cut = given_cut(labels, links, nodes, {"name": "trivial"}, request=request)
         elif plain:
-            cut = plain_cut({name: graphs[name] for name in POWERS}, graphs["plain"], nodes, request)
+            cut = plain_cut({name: graph(name) for name in POWERS}, graph("plain"), nodes, request)
         elif motions:
             found = cut_motions(driver, solved.coefficients, (low, min(high, size)), rng)
-            cut = given_cut(found.labels, found.affinity, nodes, found.evidence, found.support)
+            cut = given_cut(found.labels, found.affinity, nodes, found.evidence, found.support, request)
         else:
-            cut = best_cut(graphs, nodes, request, robust=method.loss.name != "squared")
+            cut = best_cut(
+                {name: graph(name) for name in POWERS}, nodes, request, robust=method.loss.name != "squared"
+            )
         advance(1)
     return cut
 
@@ -110,15 +122,17 @@ def _groups(job: Job) -> list[range]:
 
 def _gather(
     driver: Driver, powers: dict[str, float], advance: Callable[[int], None]
-) -> tuple[Solved, Solved, dict[str, sp.csr_array]]:
-    """The solutions of the atoms and of the pool, and the affinity between the atoms for each power."""
+) -> tuple[Solved, Solved, Callable[[str], sp.csr_array]]:
+    """The solutions of the atoms and of the pool, and the atoms' affinity by its power's name."""
     job = driver.job
     items = [(group, tuple(powers.values()) if job.grid.exemplars else ()) for group in _groups(job)]
     atoms, pooled, shares = zip(*driver.map(gather_links, items, advance), strict=True)
     solved = Solved.join(list(atoms))
-    if job.grid.exemplars:
-        graphs = [exemplar_affinity(sum(share[1:], share[0])) for share in zip(*shares, strict=True)]
-    else:
-        links = model_of(job).penalty.links(solved.coefficients)
-        graphs = [affinity(links, power) for power in powers.values()]
-    return solved, Solved.join(list(pooled)), dict(zip(powers, graphs, strict=True))
+    shared = dict(zip(powers, zip(*shares, strict=True), strict=False))
+
+    def graph(name: str) -> sp.csr_array:
+        if job.grid.exemplars:
+            return exemplar_affinity(sum(shared[name][1:], shared[name][0]))
+        return affinity(model_of(job).penalty.links(solved.coefficients), powers[name])
+
+    return solved, Solved.join(list(pooled)), graph

@@ -6,7 +6,7 @@ from mwee_dask.job.context import Job
 from mwee_dask.job.model import model_of
 from mwee_dask.job.stages.driver import Driver
 from mwee_dask.job.stages.solve import Solved
-from mwee_dask.maths.cut.decision import Known
+from mwee_dask.maths.cut.known import Known
 from mwee_dask.maths.cut.partitions import winners
 
 _MOST = 20_000

@@ -27,6 +27,14 @@ class Candidates:
     index: np.ndarray
     score: np.ndarray
 
+    @classmethod
+    def none(cls, queries: int, count: int, floor: np.ndarray | None = None) -> "Candidates":
+        """Empty lists, which only scores above ``floor`` can enter."""
+        score = np.full((queries, count), -np.inf, np.float32)
+        if floor is not None:
+            score[:] = floor[:, None]
+        return cls(np.full(score.shape, -1, np.int32), score)
+
     def take(self, keep: np.ndarray) -> "Candidates":
         return Candidates(self.index[keep], self.score[keep])
 
@@ -55,6 +63,10 @@ class Dictionary(ABC):
     def fetch(self, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """``atoms`` and ``slots``, such that ``atoms[slots[s, j]]`` is atom ``index[s, j]``. -1 stays -1."""
 
+    def numbers(self, index: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        """Which atoms lie in these ``slots`` after a `fetch` of ``index``."""
+        return slots
+
     def top_candidates(
         self,
         queries: np.ndarray,
@@ -74,10 +86,8 @@ class Dictionary(ABC):
         """
         b = len(queries)
         offset = np.zeros(b, np.float32) if offset is None else offset.astype(np.float32)
-        index = np.full((b, max(1, min(count, self.size))), -1, np.int32)
-        score = np.full(index.shape, -np.inf, np.float32)
-        if floor is not None:
-            score[:] = floor[:, None]
+        found = Candidates.none(b, max(1, min(count, self.size)), floor)
+        index, score = found.index, found.score
         exclude = np.ascontiguousarray(exclude, np.int32)
         buffer = np.empty(min(b, TILE) * min(self.size, TILE), np.float32)
         rough = rough and sketch_size(queries.shape[1]) > 0
@@ -94,7 +104,7 @@ class Dictionary(ABC):
                     merge_top_k(
                         tile, first + start, exclude[rows], offset[rows], nearest, index[rows], score[rows]
                     )
-        return Candidates(index, score)
+        return found
 
 
 class HeldDictionary(Dictionary):
@@ -133,3 +143,6 @@ class StreamedDictionary(Dictionary):
     def fetch(self, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         wanted = np.unique(index[index >= 0])
         return self._read(wanted), np.where(index >= 0, np.searchsorted(wanted, index), -1).astype(np.int32)
+
+    def numbers(self, index: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        return np.unique(index[index >= 0])[slots]
