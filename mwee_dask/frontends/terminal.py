@@ -38,6 +38,7 @@ class TerminalProgress(Progress):
 def dictionary_line(plan: dict[str, Any]) -> str:
     found = plan["dictionary"]
     kinds = {"full": "full, {:,} samples", "exemplars": "{:,} exemplars", "trained": "the run's {:,} atoms"}
+    kinds["indexed"] = "indexed, {:,} samples"
     place = "streamed" if found["streamed"] else "held in memory"
     return f"dictionary: {kinds[found['kind']].format(found['atoms'])}, {size(found['bytes'])}, {place}"
 
@@ -76,6 +77,9 @@ def summary_text(result: dict[str, Any], location: str) -> str:
         "missing": result["missing_entries"] and f"{result['missing_entries']:,} entries had no weight",
         "solver": f"{result['convergence']['not_converged']:,} samples did not meet the optimality conditions"
         + ("" if result["dictionary"]["all_open"] else "; each sample used only its closest atoms"),
+        "index": (index := result["dictionary"].get("index"))
+        and "opened {opened:.0%} of the full dictionary's coefficients to {samples} samples; it explains "
+        "{explained:.0%} of their energy, against {explained_by_all:.0%}".format(**index),
         "resumed": blocks["reused"] and f"{blocks['reused']:,} of {blocks['total']:,} blocks were reused",
         "seconds": f"{result['timings']['total']:.1f} ({stages})",
         "memory": f"peak {size(peak['worker'])} in a worker (projected {size(peak['projected_worker'])}), "

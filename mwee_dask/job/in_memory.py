@@ -12,9 +12,9 @@ import scipy.sparse as sp
 
 from mwee_dask.job.clusters.executor import Executor, Threads, one_blas_thread
 from mwee_dask.job.descriptions import in_input_order
+from mwee_dask.job.model import copy_model
 from mwee_dask.job.pipeline import Outcome, Request, Trained, driving, run_surveyed
 from mwee_dask.job.progress import Progress
-from mwee_dask.job.records import DictionaryIndex
 from mwee_dask.job.settings.clustering import Clustering
 from mwee_dask.job.settings.method import Method
 from mwee_dask.job.stages.assign import Assigned
@@ -100,10 +100,8 @@ def _outcome(request: Request, executor: Executor, work: Folder) -> Iterator[Out
 
 def _copied(trained: Trained, target: Folder) -> Trained:
     """The same clustering in another folder, with only the files that assigning new samples needs."""
-    for name in ("choices", "dictionary", f"cuts/{trained.cut}"):
-        target.put(name, **trained.work.get(name))
-    for piece in np.unique(DictionaryIndex.get(target, "dictionary").pieces):
-        target.write(f"atoms/{piece}.f32", trained.work.read(f"atoms/{piece}.f32"))
+    copy_model(trained.work, target)
+    target.put(f"cuts/{trained.cut}", **trained.work.get(f"cuts/{trained.cut}"))
     return replace(trained, work=target)
 
 

@@ -20,13 +20,12 @@ from mwee_dask.job.settings.applicable import refuse_unused
 from mwee_dask.job.settings.clustering import Clustering
 from mwee_dask.job.settings.method import Method
 from mwee_dask.job.stages.assign import Assigned, assign_all
-from mwee_dask.job.stages.atoms import make_dictionary
 from mwee_dask.job.stages.choose import choose
 from mwee_dask.job.stages.copy import copy_of
 from mwee_dask.job.stages.cut import make_cut, uses_views
+from mwee_dask.job.stages.dictionary import describe_dictionary, make_dictionary, solve_samples
 from mwee_dask.job.stages.driver import Driver
 from mwee_dask.job.stages.pool import distinct
-from mwee_dask.job.stages.solve import solve_all
 from mwee_dask.job.stages.survey import Surveyed
 from mwee_dask.job.stored_cut import store_cut
 from mwee_dask.job.verdict import Evidence, Wording, judge_clustering, judge_prediction, supported_levels
@@ -74,7 +73,8 @@ class Request:
         refuse_unused(method, data.layout)
         request = cls(data, data.layout, method.resolved(data.layout), clustering)
         grid = request.grid()
-        _refuse_too_many_clusters(clustering, grid.atoms, grid)
+        if not grid.may_index(request.method):
+            _refuse_too_many_clusters(clustering, grid.atoms, grid)
         return request
 
     @classmethod
@@ -147,14 +147,15 @@ def run_surveyed(request: Request, driver: Driver, surveyed: Surveyed) -> Outcom
     model = model_of(job)
     if not trained:
         progress.say(_describe(model, request.method))
-        make_dictionary(driver)
-        atoms = len(model.atom_rows)
+        driver = make_dictionary(driver)
+        atoms = len(model_of(driver.job).atom_rows)
         if atoms < request.clustering.bounds()[0] and uses_views(
             request.method, job.layout, request.clustering
         ):
             atoms = len(distinct(driver, grid.pool_rows(job.method.seed)))  # Views tell scaled copies apart.
-        _refuse_too_many_clusters(request.clustering, atoms, grid)
-    counts, evidence = solve_all(driver), {}
+        _refuse_too_many_clusters(request.clustering, atoms, driver.job.grid)
+    (driver, counts), evidence = solve_samples(driver), {}
+    model = model_of(driver.job)
     if not trained:
         cut = make_cut(driver, request.clustering)
         trained, evidence = (
@@ -163,13 +164,13 @@ def run_surveyed(request: Request, driver: Driver, surveyed: Surveyed) -> Outcom
         )
     assigned = assign_all(driver, trained.cut)
 
-    clusters, atoms = model.cut(trained.cut).clusters, len(model.atom_rows)
+    clusters = model.cut(trained.cut).clusters
     sizes = sum(
         np.bincount(part + 1, minlength=clusters + 1) for part in np.array_split(assigned.labels, grid.blocks)
     )
     settings = model.method.as_options() | request.clustering.as_options()
     if not request.trained:
-        settings["dictionary"] = grid.exemplars or "full"
+        settings["dictionary"] = driver.job.grid.dictionary
     summary = {
         "n_clusters": clusters,
         "cluster_sizes": np.asarray(sizes)[1:].tolist(),
@@ -179,7 +180,7 @@ def run_surveyed(request: Request, driver: Driver, surveyed: Surveyed) -> Outcom
         "settings": settings,
         "pilot": model.trials,
         "unflattened": list(model.layout.shape) if model.unflattened or request.data.unflattened else None,
-        "dictionary": {"atoms": atoms, "all_open": model.penalty.is_exact(atoms, model.features)},
+        "dictionary": describe_dictionary(driver),
         "cut": evidence,
         "convergence": {"not_converged": counts.not_converged, "coefficients": counts.coefficients},
         "blocks": {"total": grid.blocks, "reused": counts.reused_blocks},
@@ -198,7 +199,7 @@ def run_surveyed(request: Request, driver: Driver, surveyed: Surveyed) -> Outcom
 def _refuse_too_many_clusters(clustering: Clustering, atoms: int, grid: Grid) -> None:
     """Each cluster needs an atom of its own."""
     if (least := clustering.bounds()[0]) > atoms:
-        remedy = "; raise --dictionary" if atoms == grid.exemplars else " (copies count once)"
+        remedy = "; raise --dictionary, or make it indexed" if atoms == grid.exemplars else " (copies count once)"
         raise InputError(
             f"cannot make {least:,} clusters of {atoms:,} distinct sample{'s' * (atoms > 1)}{remedy}"
         )

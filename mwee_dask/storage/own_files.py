@@ -16,7 +16,7 @@ _ATTRIBUTES = r"work/(zarr\.json|attributes\.npz)"
 _WORKING = (
     r"(choices|pilot|spikes|exemplars|dictionary)\.npz",
     r"(survey|pool|atoms|solve)/\d+\.(npz|f32)",
-    r"index/(kind|cells|found|\w+/\d+)\.(npz|f32)",
+    r"index/(centres|cells|closeness|\w+/\d+)\.(npz|f32)",
     r"cuts/[0-9a-f]{12}\.npz",
     r"checks/[0-9a-f]{32}",
     rf"input/(finished|rows/zarr\.json|rows/\w+/{_ARRAY})",

@@ -44,7 +44,8 @@ def _tasks(run: RunFolder, job: dict[str, Any]) -> dict[str, dict[str, int]]:
     totals = {"survey": grid.blocks, "dictionary": grid.pieces, "solve": grid.blocks}
     if "trained" in job["identity"]:
         del totals["dictionary"]
-    return {name: {"stored": stored[name], "total": total} for name, total in totals.items()}
+    # An index that took over from exemplars has more files of atoms than were planned.
+    return {name: {"stored": stored[name], "total": max(n, stored[name])} for name, n in totals.items()}
 
 
 def _labels_are_sound(run: Run) -> bool:
