@@ -7,6 +7,7 @@ status 1 if a mean is below its floor.
 """
 
 import argparse
+import pickle
 import sys
 import time
 import warnings
@@ -16,6 +17,7 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
+from benchmarks.calibration import Fit, trust_table
 from benchmarks.datasets import DEFAULT_FOLDER
 from mwee_dask import SubspaceClustering
 from mwee_dask.maths.scores import scores
@@ -50,7 +52,7 @@ def thin(samples, labels, seed):
 
 
 def ours(samples, clusters, seed):
-    return SubspaceClustering(clusters or "auto", random_state=seed).fit_predict(samples)
+    return SubspaceClustering(clusters or "auto", random_state=seed).fit(samples)
 
 
 def flat(samples):
@@ -100,15 +102,22 @@ def leiden(samples, clusters, seed):
 PEERS = {"k-means": k_means, "spectral": spectral, "UMAP, k-means": umap_k_means, "Leiden": leiden}
 
 
-def measure(method, task, samples, truth, seed):
-    """Accuracy and NMI in percent, and seconds; NaN for a method that needs K and has none."""
+def measure(method, task, samples, truth, seed, fits):
+    """Accuracy and NMI in percent, and seconds; NaN for a method that needs K and has none.
+
+    Our own fits are added to ``fits``.
+    """
     if task == "thinned":
         samples, truth = thin(samples, truth, seed)
     started = time.perf_counter()
     labels = method(samples, None if task == "auto" else int(truth.max()) + 1, seed)
     if labels is None:
         return np.full(3, np.nan)
-    seconds, found = time.perf_counter() - started, scores(truth, labels)
+    seconds = time.perf_counter() - started
+    if method is ours:
+        fits.append(Fit.of(labels, truth))
+        labels = labels.labels_
+    found = scores(truth, labels)
     return np.array([100 * found["accuracy"], 100 * found["nmi"], seconds])
 
 
@@ -124,6 +133,8 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--tasks", nargs="+", choices=FLOORS, default=list(FLOORS))
     parser.add_argument("--peers", nargs="*", choices=PEERS, help="all four, or those that are named")
+    parser.add_argument("--keep", help="a prefix for files of our fits, for benchmarks.calibration")
+    parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--check", action="store_true")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -134,11 +145,14 @@ def main():
     for task in arguments.tasks:
         print(f"\n| {task}: accuracy, NMI, time | {' | '.join(methods)} | our spread |")
         print("|---" * (len(methods) + 2) + "|")
-        kinds, spreads = defaultdict(list), []
+        kinds, fits, spreads = defaultdict(list), defaultdict(list), []
         for kind, name, samples, truth in sets(arguments.data, arguments.patterns):
-            seeds = range(arguments.seeds)
+            seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
             found = np.array(
-                [[measure(one, task, samples, truth, seed) for seed in seeds] for one in methods.values()]
+                [
+                    [measure(one, task, samples, truth, seed, fits[kind, name]) for seed in seeds]
+                    for one in methods.values()
+                ]
             )
             kinds[kind].append(found.mean(axis=1))
             spreads.append(np.ptp(found[0, :, 0]))
@@ -148,6 +162,10 @@ def main():
         everything = np.concatenate(list(kinds.values()))
         summary = np.column_stack([everything[..., :2].mean(axis=0), everything[..., 2].sum(axis=0)])
         row("**all**, with the total time", summary, f"median {np.median(spreads):.1f}")
+        if task != "auto":
+            print(trust_table(fits))
+        if arguments.keep:
+            Path(f"{arguments.keep}.{task}").write_bytes(pickle.dumps(dict(fits)))
         missed |= summary[0, 0] < FLOORS[task]
     sys.exit(int(missed and arguments.check))
 

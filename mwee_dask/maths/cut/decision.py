@@ -22,6 +22,8 @@ _MOST_SUSPECTS = 0.2
 #: A pool without its copies or outliers needs this many nodes in each cluster. Leaving out any awkward nodes
 #: separates a cut a little better, so it must do so by this factor.
 _LEAST_EACH, _CLEARLY = 3, 1.5
+#: Fewer groups of near copies than this are the classes themselves.
+_LEAST_DISTINCT = 24
 #: Where the number of clusters is given, the other levels are sought on this many graphs.
 _ROUGH_GRAPHS = 3
 
@@ -81,7 +83,7 @@ def _decisions(pool: Pool, explained: np.ndarray, request: Request) -> Iterator[
     everyone, least = np.arange(pool.size), max(request.bounds[0], 2)
     originals = originals_of(pool.sketches) if pool.scaled else everyone
     distinct = np.unique(originals)
-    if _LEAST_EACH * least <= len(distinct) <= pool.size - pool.size / least / 4:
+    if max(_LEAST_EACH * least, _LEAST_DISTINCT) <= len(distinct) <= pool.size - pool.size / least / 4:
         fewer = pool.take(distinct, express(pool.sketches[distinct]))
         clusters, levels = count_clusters(fewer, request)
         choice = choose_cut(fewer, clusters, request.regularisation, request.rng)

@@ -22,7 +22,7 @@ _COMPONENTS = 64
 _OUTVOTED = 5
 #: For a node's support, the votes are this many times more even. They have this share in it, and a walk of
 #: this many steps has the rest.
-_TEMPERATURE, _AGREEMENT, _WALK = 3, 0.75, 3
+_TEMPERATURE, _AGREEMENT, _WALK = 6, 0.75, 3
 
 
 @dataclass(frozen=True)

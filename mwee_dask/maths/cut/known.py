@@ -26,7 +26,7 @@ class Known(NamedTuple):
     classes: np.ndarray
 
     @property
-    def count(self) -> int:
+    def n_classes(self) -> int:
         return int(self.classes.max(initial=-1)) + 1
 
     def at(self, places: np.ndarray) -> "Known":
@@ -45,14 +45,14 @@ def steered(
     """
     clusters, seen = int(labels.max()) + 1, known.atoms >= 0
     nodes, classes = known.atoms[seen], known.classes[seen]
-    table = sp.csr_array((np.ones(len(nodes)), (labels[nodes], classes)), (clusters, known.count))
+    table = sp.csr_array((np.ones(len(nodes)), (labels[nodes], classes)), (clusters, known.n_classes))
     counts = table.sum(axis=1)
-    further = max(clusters - known.count, 0) if exact else np.count_nonzero(counts == 0)
+    further = max(clusters - known.n_classes, 0) if exact else np.count_nonzero(counts == 0)
     others = np.sort(np.lexsort((-np.bincount(labels), counts))[:further])
 
-    sources = np.zeros((graph.size, known.count + further), np.float32)
+    sources = np.zeros((graph.size, known.n_classes + further), np.float32)
     sources[nodes, classes] = 1
-    sources[:, known.count :] = labels[:, None] == others
+    sources[:, known.n_classes :] = labels[:, None] == others
     sources /= np.maximum(sources.sum(axis=0), 1)
     if components and len(nodes) > len(np.unique(classes)):
         graph = blend([graph, _filtered_graph(components, nodes, classes, clusters)], np.ones(2))

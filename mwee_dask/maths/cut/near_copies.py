@@ -9,6 +9,8 @@ _FEATURES = 64
 _RADII = 0.16 / 2.0 ** np.arange(9, -1, -1)
 #: In a chain of random points, a quarter have such a moat by chance. Of a group this large, none has.
 _COMMON, _LARGE = 1 / 3, 12
+#: A group is a class if its nearest neighbour is this many times as far as is usual.
+_APART = 3
 
 
 def originals_of(rows: np.ndarray) -> np.ndarray:
@@ -47,4 +49,16 @@ def _originals(rows: np.ndarray) -> np.ndarray:
     originals = np.minimum(originals, np.arange(size))
     while not np.array_equal(originals, further := originals[originals]):
         originals = further
-    return originals
+    return _without_tight_classes(rows, originals)
+
+
+def _without_tight_classes(rows: np.ndarray, originals: np.ndarray) -> np.ndarray:
+    """A sample with many copies is still among its like, whereas a tight class lies far from all else."""
+    distinct, sizes = np.unique(originals, return_counts=True)
+    if sizes.max() < _LARGE or len(distinct) < 2:
+        return originals
+    cosines = np.abs(rows[distinct] @ rows[distinct].T)
+    np.fill_diagonal(cosines, 0)
+    distances = np.sqrt(np.maximum(2 - 2 * cosines.max(axis=1), 0))
+    classes = distinct[(sizes >= _LARGE) & (distances > _APART * np.median(distances))]
+    return np.where(np.isin(originals, classes), np.arange(len(originals)), originals)

@@ -5,9 +5,9 @@ import numpy as np
 from mwee_dask.maths.cut.graph import Graph
 
 #: The weights of the three terms. A difference of 1 in the score makes a cut e times as likely.
-MIXING, RESIDUAL, EQUALITY = 8.0, 1.3, 2.1
-#: Differences below this count for little. At such mixing, a thin class parts as readily as two classes do.
-_FLOOR = 0.02
+MIXING, RESIDUAL, EQUALITY = 16.0, 2.4, 4.2
+#: Differences below these count for little. At such mixing, a thin class parts as readily as two classes do.
+_MIXING_FLOOR, _RESIDUAL_FLOOR = 0.005, 0.02
 #: A cut that crosses no link is taken to cross this many, when it is set against the next split.
 _UNSEEN_LINKS = 5
 #: The squared coefficient of variation of the clusters' sizes counts between these.
@@ -35,11 +35,11 @@ def graph_score(graphs: list[Graph], weights: np.ndarray, labels: np.ndarray) ->
     They hardly do so by chance, whereas a preference for equal sizes would split every large class.
     """
     sizes = np.bincount(labels)
-    mixing = weights @ np.log([graph.mixing(labels) + _FLOOR for graph in graphs])
+    mixing = weights @ np.log([graph.mixing(labels) + _MIXING_FLOOR for graph in graphs])
     return float(MIXING * mixing + EQUALITY * np.log(min(sizes.var() / sizes.mean() ** 2 + _EQUAL, _UNEQUAL)))
 
 
 def residual_scores(residuals: np.ndarray) -> np.ndarray:
     """The candidates' log residuals to their subspaces, in units of the median candidate's excess."""
     excess = residuals - residuals.min()
-    return RESIDUAL * excess / (np.median(excess) + _FLOOR)
+    return RESIDUAL * excess / (np.median(excess) + _RESIDUAL_FLOOR)

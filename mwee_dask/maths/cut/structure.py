@@ -13,7 +13,7 @@ from mwee_dask.maths.cut.pool import Pool, express
 
 _SAMPLES = 1500
 #: Groups leave at most this share of the mixing that noise has. Less than the floor is as good as none.
-_CLEARLY, _FLOOR = 0.85, 0.02
+_CLEARLY, _FLOOR = 0.72, 0.02
 
 
 def has_structure(pool: Pool, clusters: int, rng: np.random.Generator) -> bool:
