@@ -127,7 +127,8 @@ def _solve_rows(job: Job, model: Model, block: int) -> Solved:
         return Solved.join(list(solve_listed(job, model, held, shortlists(job, model, held))))
     if not job.may_index:
         return Solved.join([solve_batch(job, model, targets) for targets in batches])
-    parts, strays, count = [], [], max(_STRAYS_EACH, 2 * STRAYS // job.grid.blocks)
+    strays: list[Strays] = []
+    parts, count = [], max(_STRAYS_EACH, 2 * STRAYS // job.grid.blocks)
     for targets in batches:
         parts.append(solve_batch(job, model, targets))
         explained = np.where(targets.usable & (parts[-1].own < 0), parts[-1].explained, np.inf)

@@ -7,11 +7,11 @@ from mwee_dask.maths.cut.pool import express
 from mwee_dask.maths.top_k import top_k_dense
 
 #: Exemplars are too few if more than this share of their links leave their groups.
-_LEAVING = 0.3
+_LEAVING = 0.55
 #: The worst explained samples that are examined.
 STRAYS = 2048
 #: A stray has company if its fifth nearest other stray is this much nearer than its fifth nearest exemplar.
-_RANK, _NEARER = 5, 0.65
+_RANK, _NEARER = 5, 0.45
 #: So many with company are a class.
 _CLASS = 10
 
@@ -29,4 +29,4 @@ def miss_a_class(exemplars: np.ndarray, strays: np.ndarray) -> bool:
     among = top_k_dense(strays @ strays.T, _RANK, np.arange(len(strays))[:, None])[1]
     beside = top_k_dense(strays @ exemplars.T, _RANK)[1]
     distinct = among[:, 0] < 1 - 1e-4  # Copies of one sample are no class.
-    return np.count_nonzero(distinct & (1 - among[:, -1] < _NEARER * (1 - beside[:, -1]))) >= _CLASS
+    return int(np.sum(distinct & (1 - among[:, -1] < _NEARER * (1 - beside[:, -1])))) >= _CLASS
