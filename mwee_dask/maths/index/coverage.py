@@ -1,32 +1,42 @@
 """Whether exemplars can stand for the samples, or an index is needed."""
 
+from functools import partial
+
 import numpy as np
 
 from mwee_dask.maths.cut.communities import louvain
 from mwee_dask.maths.cut.pool import express
-from mwee_dask.maths.top_k import top_k_dense
+from mwee_dask.maths.penalties.l1 import L1
+from mwee_dask.maths.solve.dictionary import HeldDictionary
+from mwee_dask.maths.solve.losses import Loss
+from mwee_dask.maths.solve.solver import solve
 
-#: Exemplars are too few if more than this share of their links leave their groups.
-_LEAVING = 0.55
+#: Shares of the links within the large groups. Below the first there are none, and above the second
+#: they are sound.
+_NONE, _SOUND = 0.35, 0.75
+#: Small groups are found at this resolution. They are the classes if they keep this share of those links.
+_FINE, _KEPT = 8, 0.7
 #: The worst explained samples that are examined.
-STRAYS = 2048
-#: A stray has company if its fifth nearest other stray is this much nearer than its fifth nearest exemplar.
-_RANK, _NEARER = 5, 0.45
-#: So many with company are a class.
-_CLASS = 10
+STRAYS = 1024
+#: Strays are a class if so many have at most this share of their misfit left once they may use each other.
+_CLASS, _LEFT = 10, 0.38
 
 
 def too_few(exemplars: np.ndarray, rng: np.random.Generator) -> bool:
-    """Whether these sketches have so few of their own class that they need others to be expressed."""
+    """Whether these sketches are of so many classes that they lack others of their own to be expressed in."""
     graph = express(exemplars)["sharp"]
-    return graph.crossing(louvain(graph, 1, rng))[0] > _LEAVING
+    large, small = (1 - graph.crossing(louvain(graph, resolution, rng))[0] for resolution in (1, _FINE))
+    return large < _NONE or (large < _SOUND and small > _KEPT * large)
 
 
 def miss_a_class(exemplars: np.ndarray, strays: np.ndarray) -> bool:
-    """Whether some of the samples that the exemplars explain worst are far more like each other."""
-    if min(len(exemplars), len(strays)) <= _CLASS:
+    """Whether some of the samples that the exemplars explain worst explain each other far better."""
+    if len(strays) < _CLASS:
         return False
-    among = top_k_dense(strays @ strays.T, _RANK, np.arange(len(strays))[:, None])[1]
-    beside = top_k_dense(strays @ exemplars.T, _RANK)[1]
-    distinct = among[:, 0] < 1 - 1e-4  # Copies of one sample are no class.
-    return int(np.sum(distinct & (1 - among[:, -1] < _NEARER * (1 - beside[:, -1])))) >= _CLASS
+    penalty = L1(alpha=5, lambda_rule="residual")
+    fit = partial(solve, strays, loss=Loss.named("squared"), penalty=penalty, max_rounds=3)
+    alone = fit(HeldDictionary(exemplars))
+    together = fit(HeldDictionary(np.vstack([strays, exemplars])), own=np.arange(len(strays)))
+    sizes = abs(together.coefficients)
+    several = 2 * sizes.max(axis=1).toarray() < sizes.sum(axis=1)  # A pair of near copies is no class.
+    return int(np.sum(several & (together.misfit < _LEFT * alone.misfit))) >= _CLASS
