@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -23,14 +23,19 @@ def open_file(location: str, mode: str) -> IO[bytes]:
     return fs.open(path, mode)
 
 
+def replacing(run: Run, out: str) -> AbstractContextManager[str]:
+    """`replacing_own`, for a place that is no part of the run or of what it read."""
+    _refuse_sources(run, absolute(out))
+    return replacing_own(out)
+
+
 @contextmanager
-def replacing(run: Run, out: str) -> Iterator[str]:
+def replacing_own(out: str) -> Iterator[str]:
     """Gives a location to write to, which becomes ``out`` unless the block fails.
 
     Only an empty file or folder is replaced, or an output that is still as we wrote it.
     """
     location = absolute(out)
-    _refuse_sources(run, location)
     home, _, name = _resolved(location).rpartition("/")
     if not is_local(location) and is_local(home):
         raise InputError(f"{out} has no file name after its bucket or host")

@@ -3,7 +3,7 @@
 import glob
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
@@ -135,7 +135,7 @@ def format_of(file: File) -> str:
         raise InputError("is empty")
     if start.startswith(b"MATLAB") and start[512:].startswith(b"\x89HDF"):
         return "mat73"
-    named = _FORMAT_OF_SUFFIX.get(suffix(file.location), "csv")
+    named = named_format(file.location) or "csv"
     if (
         named == "csv"
         and suffix(file.location) not in (".csv", ".tsv", ".txt")
@@ -150,19 +150,30 @@ def format_of(file: File) -> str:
     return next((name for signature, name in _SIGNATURES.items() if start.startswith(signature)), named)
 
 
-def _matches(pattern: str) -> dict[str, File]:
+def named_format(name: str) -> str | None:
+    return _FORMAT_OF_SUFFIX.get(suffix(name))
+
+
+def glob_matches(pattern: str) -> Iterator[tuple[str, File, bool]]:
+    """Each match's path from the folder that all share, the match, and whether it is a folder."""
     fs, path = filesystem(pattern)
     root = path.rpartition("/")[0]
     while glob.has_magic(root) and not fs.isdir(root):  # A folder that exists is never a pattern.
         root = root.rpartition("/")[0]
     folder = pattern[: len(pattern) - len(path) + len(root)]
-    found: dict[str, File] = {}
     for match, info in fs.glob(glob.escape(root) + path[len(root) :], detail=True).items():
         name = match[len(root) :].strip("/")
-        if info["type"] == "directory":
-            found |= {f"{name}/{inner}": file for inner, file in files_under(f"{folder}/{name}").items()}
+        location, is_folder = f"{folder}/{name}", info["type"] == "directory"
+        yield name, File(location, 0, "") if is_folder else File.of(location, info), is_folder
+
+
+def _matches(pattern: str) -> dict[str, File]:
+    found: dict[str, File] = {}
+    for name, match, is_folder in glob_matches(pattern):
+        if is_folder:
+            found |= {f"{name}/{inner}": file for inner, file in files_under(match.location).items()}
         else:
-            found[name] = File.of(f"{folder}/{name}", info)
+            found[name] = match
     if not found:
         raise InputError("no file matches")
     return dict(sorted(found.items()))
@@ -172,14 +183,14 @@ def _select(
     location: str, files: dict[str, File], exclude: Sequence[str], skip: Sequence[str], picked: bool
 ) -> Located:
     """Keep the files of one format. Where a glob ``picked`` them, their names need not say which."""
-    files = {name: file for name, file in files.items() if file.location not in skip and not _is_litter(name)}
+    files = {name: file for name, file in files.items() if file.location not in skip and not is_litter(name)}
     notes = []
     for pattern in exclude:
-        dropped = {name for name in files if _is_excluded(name, pattern)}
+        dropped = {name for name in files if is_excluded(name, pattern)}
         notes.append(f"--exclude {pattern} left out {count(len(dropped), 'file')}")
         files = {name: file for name, file in files.items() if name not in dropped}
-    files, stores = _fold_stores(files)
-    formats = {name: "zarr" if name in stores else _FORMAT_OF_SUFFIX.get(suffix(name)) for name in files}
+    files, stores = fold_stores(files)
+    formats = {name: "zarr" if name in stores else named_format(name) for name in files}
     if "mtx" in formats.values():  # The lists of barcodes and genes belong to their matrix.
         files = {name: file for name, file in files.items() if not _10X_LIST.search(name)}
         formats = {name: formats[name] for name in files}
@@ -236,21 +247,21 @@ def _refuse_stale_parts(files: dict[str, File]) -> None:
                     raise InputError("is a Delta table with earlier versions: export it as plain Parquet")
 
 
-def _is_litter(name: str) -> bool:
+def is_litter(name: str) -> bool:
     """Hidden files, and what macOS and Spark leave in folders."""
     if "/." not in f"/{name}" and "__MACOSX" not in name and not name.endswith(("_SUCCESS", "_metadata")):
         return False
     return name.rpartition("/")[2] not in _ZARR_MARKS
 
 
-def _is_excluded(name: str, pattern: str) -> bool:
+def is_excluded(name: str, pattern: str) -> bool:
     path = PurePosixPath(name)
     return any(
         fnmatchcase(str(part), pattern.rstrip("/")) for part in (path, *path.parts, *path.parents[:-1])
     )
 
 
-def _fold_stores(files: dict[str, File]) -> tuple[dict[str, File], set[str]]:
+def fold_stores(files: dict[str, File]) -> tuple[dict[str, File], set[str]]:
     """Replace the files of each zarr store by the store."""
     stores: dict[str, File] = {}
     marks = (name for name in files if name.rpartition("/")[2] in _ZARR_MARKS)

@@ -54,9 +54,12 @@ def _asked(options: ReadOptions) -> dict[str, str]:
     return {name: value for name in ("truth", "known") if (value := getattr(options, name)) is not None}
 
 
+def label_files(options: ReadOptions) -> list[str]:
+    return [place[0] for place in map(truth_file, _asked(options).values()) if place]
+
+
 def find_input(location: str, options: ReadOptions) -> Located:
-    places = filter(None, map(truth_file, _asked(options).values()))
-    return locate(location, options.exclude, [place[0] for place in places])
+    return locate(location, options.exclude, label_files(options))
 
 
 def open_located(found: Located, options: ReadOptions) -> BaseInput:
