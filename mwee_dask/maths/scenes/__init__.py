@@ -1,0 +1,1 @@
+"""What the grid of a cube adds to the spectra of its pixels."""
