@@ -93,7 +93,7 @@ def _changed(cause: object) -> InputError:
 
 def clean(run: Run, request: Request, out: str, work: Folder, executor: Executor, progress: Progress) -> str:
     """Write a zarr array at ``out``, and tell what was replaced. Workers must reach it, and ``work``."""
-    data, grid, clusters = request.data, StoredJob.all_in(run.attrs)[-1].grid, range(run.n_clusters)
+    data, grid, clusters = request.data, StoredJob.all_in(run.attrs)[-1].grid, range(RunReader(run).numbers)
     stamp = data.stamp()
     with driving(request, grid, work, executor, progress) as driver:
         try:

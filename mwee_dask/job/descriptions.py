@@ -54,7 +54,7 @@ class Run(result.Run):
         from mwee_dask.maths.describe import Moments
 
         pool = self._reader.pool
-        return Moments(self._reader.batches(pool), self.labels[pool], self.n_clusters)
+        return Moments(self._reader.batches(pool), self.labels[pool], self._reader.numbers)
 
     @cached_property
     def means(self) -> np.ndarray:
@@ -74,10 +74,10 @@ class Run(result.Run):
 
         reader, chosen = self._reader, self._typical(typical)
         texts, words = {}, [list[str]() for _ in chosen]
-        if self.attrs["reading"].get("text"):
-            texts = dict(zip(reader.pool.tolist(), reader.values("texts", reader.pool), strict=True))
+        if self.has("text"):
+            texts = dict(zip(reader.pool.tolist(), reader.values("text", reader.pool), strict=True))
             starts = [text[:_CHARACTERS] for text in texts.values()]
-            words = keywords(starts, self.labels[reader.pool], self.n_clusters, _KEYWORDS)
+            words = keywords(starts, self.labels[reader.pool], reader.numbers, _KEYWORDS)
         names = self.attrs["input"].get("feature_names") if reader.layout.kind != "image" else None
 
         def features(label: int) -> list[tuple[str, float, float]]:

@@ -45,6 +45,8 @@ class RunReader:
         self._work = RunFolder(run.location).work / run.attrs["job"]
         #: As the samples were read. The run may then have found flat ones to be images.
         self.layout = self._trained.layout
+        #: One more than the highest label. After ``--match``, some below it may have no cluster.
+        self.numbers = len(run.attrs["cluster_sizes"])
 
     @cached_property
     def _model(self) -> Model:
@@ -64,7 +66,7 @@ class RunReader:
         """For each cluster, up to ``most`` of its rows in the pool, spread evenly."""
         labels = self.run.labels[self.pool]
         order = np.argsort(labels, kind="stable")
-        groups = np.split(self.pool[order], np.searchsorted(labels[order], np.arange(self.run.n_clusters)))
+        groups = np.split(self.pool[order], np.searchsorted(labels[order], np.arange(self.numbers)))
         return [evenly(rows, most) for rows in groups[1:]]
 
     def batches(self, rows: np.ndarray) -> Iterator[np.ndarray]:
@@ -130,9 +132,9 @@ class RunReader:
 
     def bases(self) -> list[np.ndarray]:
         """Each cluster's subspace, from its repaired samples."""
-        found = [np.empty((0, self.layout.size), np.float32)] * self.run.n_clusters
+        found = [np.empty((0, self.layout.size), np.float32)] * self.numbers
         repairer = repairer_of(self._model)
-        for label, samples, trusted in self._by_cluster(range(self.run.n_clusters)):
+        for label, samples, trusted in self._by_cluster(range(self.numbers)):
             if repairer.robust or not trusted.all():
                 samples = np.nan_to_num(repairer.repair(samples, trusted, repairer.fit(samples, trusted)))
             found[label] = basis_of(samples)

@@ -5,10 +5,11 @@ import jinja2
 from mwee_dask import __version__
 from mwee_dask.errors import InputError
 from mwee_dask.frontends.destination import open_file, replacing
-from mwee_dask.frontends.report import facts, gallery, matrices, pictures
+from mwee_dask.frontends.report import charts, facts, gallery, matrices, pictures
+from mwee_dask.job.descriptions import Run
 from mwee_dask.job.planning.memory import size
+from mwee_dask.job.reader import RunReader
 from mwee_dask.storage.readers.files import count
-from mwee_dask.storage.result import Run
 
 
 def write_report(run: Run, out: str) -> str:
@@ -38,16 +39,21 @@ def render(run: Run) -> str:
         "percent": facts.percent,
         "score": lambda value: f"{value:.2f}" if value >= 0.01 or not value else f"{value:.1g}",
         "bytes": size,
+        "value": lambda value: f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}",
         "fixed": lambda value, digits=2: f"{value:.{digits}f}",
     }
     clusters = facts.clusters(run)
-    confusion = matrices.confusion(run)
+    confusion, reader = matrices.confusion(run), RunReader(run)
+    is_curve = reader.layout.kind == "signal" or "wavelengths" in run.attrs["input"]
     return templates.get_template("page.html").render(
         facts.describe(run),
         version=__version__,
         run=run.attrs,
         clusters=clusters,
         gallery=gallery.collect(run, clusters),
+        sample_map=charts.sample_map(reader, clusters),
+        curves=charts.mean_curves(run, clusters, reader.layout.size) if is_curve else None,
+        ends=charts.feature_axis(run, reader.layout.size)[0][[0, -1]].tolist(),
         affinity=matrices.affinity(run),
         confusion=confusion,
         maps=matrices.maps(run, confusion),

@@ -1,5 +1,7 @@
 """The page's numbers and sentences, from the run's attributes and per-sample results."""
 
+import shlex
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -13,8 +15,17 @@ from mwee_dask.storage.readers.files import count
 from mwee_dask.storage.result import Run
 
 _BINS = 40
-#: Eigenvalues before the last that is used; earlier ones are left out of the chart.
-_EIGENVALUES = 48
+#: What each of the cut's graphs links samples by.
+_GRAPHS = {
+    "soft": "coefficients, evened out",
+    "sharp": "coefficients, the largest stressed",
+    "principal": "principal components",
+    "filtered": "a learned filter",
+    "whitened": "whitened features",
+    "counts": "weighted counts",
+    "standardised": "standardised features",
+    "raw": "the raw features",
+}
 #: What the pilot measures: a heading, a format and the meaning.
 _MEASURES = {
     "neighbours": ("neighbours", "{:.0f}", "the median number of coefficients"),
@@ -30,6 +41,10 @@ class Cluster:
     size: int
     #: The mean over its samples.
     confidence: float
+    #: From ``--known``, or empty.
+    name: str
+    #: The number of its samples that are doubtful.
+    doubtful: int
 
 
 def percent(share: float, digits: int = 1) -> str:
@@ -38,10 +53,24 @@ def percent(share: float, digits: int = 1) -> str:
     return f"{min(max(share, step), 1 - step) if 0 < share < 1 else share:.{digits}%}"
 
 
+def doubt_limit(run: Run) -> float:
+    """The confidence below which a sample is doubtful. Before verdicts, that was a share of weight."""
+    return 0.7 if "verdict" in run.attrs else 0.5
+
+
 def clusters(run: Run) -> list[Cluster]:
+    """After ``--match``, some numbers have no cluster."""
     sizes = run.attrs["cluster_sizes"]
-    sums = np.bincount(run.labels + 1, run.confidence, len(sizes) + 1)[1:]
-    return [Cluster(label, size, sums[label] / max(size, 1)) for label, size in enumerate(sizes)]
+    names = run.attrs.get("cluster_names") or [""] * len(sizes)
+    sums, doubtful = (
+        np.bincount(run.labels + 1, weights, len(sizes) + 1)[1:]
+        for weights in (run.confidence, run.confidence < doubt_limit(run))
+    )
+    return [
+        Cluster(label, size, sums[label] / max(size, 1), names[label], int(doubtful[label]))
+        for label, size in enumerate(sizes)
+        if size or len(sizes) == run.n_clusters
+    ]
 
 
 def describe(run: Run) -> dict[str, Any]:
@@ -58,10 +87,14 @@ def describe(run: Run) -> dict[str, Any]:
         else 1.6,
         "coarse": model["layout"] == "image" and max(model["shape"]) <= 24,
         "remarks": _remarks(attrs),
-        "doubtful": int(np.count_nonzero(confidence < 0.5)),
+        "doubtful": int(np.count_nonzero(confidence < doubt_limit(run))),
+        "doubt_limit": doubt_limit(run),
+        "verdict": attrs.get("verdict"),
+        "advice": [_step(advice) for advice in attrs.get("verdict", {}).get("advice", [])],
+        "match": attrs.get("match") and attrs["match"] | {"run": _name(attrs["match"]["run"])},
         "confidence": _histogram(confidence),
         "outlier_score": _histogram(outlier_score),
-        "spectrum": _spectrum(attrs["cut"].get("eigenvalues", []), run.n_clusters),
+        "graphs": {_GRAPHS.get(name, name): share for name, share in attrs["cut"].get("graphs", {}).items()},
         "pilot": _pilot(attrs["pilot"], attrs["settings"]),
         "stages": {name: seconds for name, seconds in attrs["timings"].items() if name != "total"},
         "options": _options(attrs),
@@ -73,9 +106,23 @@ def _name(location: str) -> str:
     return (location.partition("?")[0] if "://" in location else location).rstrip("/").rpartition("/")[2]
 
 
+def _step(advice: str) -> tuple[str, str]:
+    """A sentence, and any command without its folders."""
+    sentence, _, command = advice.partition("\n")
+    with suppress(ValueError):
+        words = [
+            _name(word) if word.startswith("/") or "://" in word else word for word in shlex.split(command)
+        ]
+        return sentence, shlex.join(words)
+    return sentence, ""
+
+
 def _remarks(attrs: dict[str, Any]) -> list[str]:
     """What a reader should know before trusting the labels."""
-    chosen, empty = attrs["cut"].get("count", {}), attrs["cluster_sizes"].count(0)
+    chosen, empty = (
+        attrs["cut"].get("count", {}),
+        attrs["n_clusters"] - np.count_nonzero(attrs["cluster_sizes"]),
+    )
     unclustered, missing = attrs["unclustered"], attrs["missing_entries"]
     stopped = attrs["convergence"]["not_converged"]
     remarks = [
@@ -92,28 +139,6 @@ def _remarks(attrs: dict[str, Any]) -> list[str]:
 def _histogram(values: np.ndarray) -> dict[str, Any]:
     counts = np.histogram(values.clip(0, 1), _BINS, (0, 1))[0]
     return {"counts": counts.tolist(), "median": float(np.median(values)) if len(values) else 0.0}
-
-
-def _spectrum(eigenvalues: list[float], clusters: int) -> dict[str, Any] | None:
-    """Each eigenvalue's number and height from 0 to 1, on an axis with round ends."""
-    if len(eigenvalues) < 2:
-        return None
-    first = max(0, clusters - _EIGENVALUES)
-    values = np.array(eigenvalues[first:]).round(6)
-    step = next(
-        step
-        for step in (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1)
-        if np.ptp(values) <= 5 * step
-    )
-    low = np.floor(values.min() / step)
-    ticks = step * np.arange(low, max(np.ceil(values.max() / step), low + 1) + 1)
-    return {
-        "points": [
-            (first + at + 1, value, (value - ticks[0]) / np.ptp(ticks)) for at, value in enumerate(values)
-        ],
-        "ticks": [f"{tick:.3g}" for tick in ticks],
-        "gap": eigenvalues[clusters - 1] - eigenvalues[clusters] if len(eigenvalues) > clusters else None,
-    }
 
 
 def _pilot(trials: list[dict[str, Any]], settings: dict[str, Any]) -> dict[str, Any]:
@@ -140,6 +165,12 @@ def _options(attrs: dict[str, Any]) -> list[tuple[str, str, bool]]:
         if value is None or value is False or value == []:
             continue
         text = "yes" if value is True else f"{value:g}" if isinstance(value, float) else value
-        text = " ".join(text) if isinstance(text, list) else _name(text) if name == "truth" else str(text)
+        text = (
+            " ".join(text)
+            if isinstance(text, list)
+            else _name(text)
+            if name in ("truth", "known", "match")
+            else str(text)
+        )
         options.append((flag(name), text, value != defaults.get(name)))
     return options

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from mwee_dask.frontends.report import pictures
-from mwee_dask.job.model import Model
-from mwee_dask.job.runs.submit import trained_of
+from mwee_dask.job.reader import RunReader
 from mwee_dask.maths.scores import contingency, matching
 from mwee_dask.storage.records import DamagedRunError
 from mwee_dask.storage.result import CHUNK, Run
@@ -24,10 +23,10 @@ def affinity(run: Run) -> dict[str, Any] | None:
     model, labels = run.attrs["model"], run.labels
     predicted, columns, sources = "work" in model, labels, run.attrs["dictionary"]["atoms"]
     if predicted:
-        trained, columns = trained_of(run), np.full(model["samples"], -1)
+        columns = np.full(model["samples"], -1)
         try:
-            fitted = Model(trained.work, trained.layout)
-            columns[fitted.atom_rows] = fitted.cut(trained.cut).atoms.labels
+            atoms, theirs = RunReader(run).atom_labels()
+            columns[atoms] = theirs
         except DamagedRunError:
             return None
     if not (labels >= 0).any():
@@ -125,11 +124,16 @@ def maps(run: Run, confused: Confusion | None) -> dict[str, Any] | None:
     step = -(-max(height, width) // _MAP_SIDE)
     part = (*(length // 2 for length in others), slice(None, None, step), slice(None, None, step))
     labels, confidence = (values.reshape(grid["shape"])[part] for values in (run.labels, run.confidence))
+    classes: list[tuple[int, str]] = []
     images = {"Clusters": pictures.labelled(labels)}
     if confused and run.truth is not None:
-        unmatched = run.n_clusters - 1 + np.cumsum(confused.partners < 0)
+        unmatched = len(run.attrs["cluster_sizes"]) - 1 + np.cumsum(confused.partners < 0)
         colours = np.append(np.where(confused.partners < 0, unmatched, confused.partners), -1)
-        images["Known classes"] = pictures.labelled(colours[run.truth.reshape(grid["shape"])[part]])
+        truth = run.truth.reshape(grid["shape"])[part]
+        images["Known classes"] = pictures.labelled(colours[truth])
+        wrong = np.where(truth < 0, np.nan, colours[truth] != labels)
+        images["Mistakes"] = pictures.shaded(wrong, pictures.RIGHT_WRONG, pictures.cluster_colour(-1))
+        classes = list(zip(colours.tolist(), run.attrs["truth_names"], strict=False))
     doubt = np.where(labels < 0, np.nan, 1 - confidence)
     images["Doubt"] = pictures.shaded(
         pictures.shrunk(doubt, _MAP_SIDE // 2), pictures.REDS, pictures.cluster_colour(-1)
@@ -137,6 +141,7 @@ def maps(run: Run, confused: Confusion | None) -> dict[str, Any] | None:
     where = [f"{dim} = {length // 2}" for dim, length in zip(grid["dims"], others, strict=False)]
     return {
         "images": images,
+        "classes": classes,
         "dims": grid["dims"][-2:],
         "shape": (height, width),
         "where": where,

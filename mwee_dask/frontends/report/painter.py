@@ -20,6 +20,8 @@ class Drawing:
     image: str = ""
     path: str = ""
     behind: str = ""
+    #: The values at the bottom and the top of a curve.
+    span: tuple[float, ...] = ()
 
 
 class Painter:
@@ -42,7 +44,9 @@ class Painter:
         if self.layout.kind == "flat":
             return Drawing(path=self._bars(sample))
         if self.layout.kind == "signal":
-            return Drawing(path=self._curve(sample), behind="" if peers is None else self._curve(peers[0]))
+            span = tuple((_bounds(sample) if self._bounds is None else self._bounds).tolist())
+            behind = "" if peers is None else self._curve(peers[0])
+            return Drawing(path=self._curve(sample), behind=behind, span=span)
         return Drawing(path=self.tracks(sample[None]), behind="" if peers is None else self.tracks(peers, 3))
 
     def heat(self, values: np.ndarray) -> str:
@@ -63,7 +67,7 @@ class Painter:
             :, np.unique(np.linspace(0, length - 1, frames).astype(int))
         ]
         scale = ((box - 2 * _MARGIN) / (high - low)).min()
-        return "".join(_path(track) for track in zoom * (box / 2 + (points - (low + high) / 2) * scale))
+        return "".join(path(track) for track in zoom * (box / 2 + (points - (low + high) / 2) * scale))
 
     def _thumbnail(self, sample: np.ndarray) -> str:
         """With its contrast stretched, since the clustering ignores brightness too."""
@@ -80,8 +84,8 @@ class Painter:
             np.column_stack([least, most]), *(_bounds(sample) if self._bounds is None else self._bounds)
         )
         if len(sample) <= 4 * _POINTS:
-            return _path(np.column_stack([places, heights.mean(axis=1)]))
-        return _path(np.column_stack([places.repeat(2), heights.ravel()]))
+            return path(np.column_stack([places, heights.mean(axis=1)]))
+        return path(np.column_stack([places.repeat(2), heights.ravel()]))
 
     def _bars(self, sample: np.ndarray) -> str:
         places, least, most = _envelope(sample)
@@ -115,7 +119,7 @@ def _height(values: np.ndarray, low: float, high: float) -> np.ndarray:
     return HEIGHT - _MARGIN - (values - low) / (high - low) * (HEIGHT - 2 * _MARGIN)
 
 
-def _path(points: np.ndarray) -> str:
+def path(points: np.ndarray) -> str:
     """A line through the points, broken where one is missing. A lone point shows as a dot."""
     parts, drawing = [], False
     for (x, y), known in zip(points.tolist(), ~np.isnan(points).any(axis=1), strict=True):

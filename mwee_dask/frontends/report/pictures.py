@@ -2,19 +2,20 @@
 
 import base64
 import colorsys
-import struct
-import zlib
+import io
 
 import numpy as np
+from PIL import Image
 
 _PALETTE = [
     *("#3a6ea5", "#e0913a", "#4d9a7c", "#c4584f", "#8470b0", "#6db5cf"),
-    *("#b9a23c", "#d486ae", "#7d5a44", "#93bb6a", "#28425f", "#e8bf94"),
+    *("#b9a23c", "#d486ae", "#96684a", "#93bb6a", "#2aa9a4", "#e8bf94"),
 ]
-_NO_CLUSTER = "#d9dbdf"
+_NO_CLUSTER = "#8e949c"
 #: Ramps from 0 to 1: blue for what holds clusters together, and red for what is amiss.
 BLUES = ("#ffffff", "#a9c4e0", "#3a6ea5", "#14283f")
 REDS = ("#fdf9f4", "#f3c893", "#cf5f3c", "#5e1a1c")
+RIGHT_WRONG = ("#c9d6e6", "#c4281c")
 GREYS = ("#000000", "#ffffff")
 MISSING = "#6db5cf"
 _LEVELS = 64
@@ -23,7 +24,7 @@ _LEVELS = 64
 def cluster_colour(label: int) -> str:
     if label < len(_PALETTE):
         return _NO_CLUSTER if label < 0 else _PALETTE[label]
-    parts = colorsys.hls_to_rgb(label * 0.381966 % 1, (0.38, 0.52, 0.66)[label % 3], 0.42)
+    parts = colorsys.hls_to_rgb(label * 0.381966 % 1, (0.42, 0.54, 0.66)[label % 3], 0.55)
     return "#" + bytes(round(255 * part) for part in parts).hex()
 
 
@@ -32,18 +33,12 @@ def _rgb(colours: list[str] | tuple[str, ...]) -> np.ndarray:
 
 
 def _png(pixels: np.ndarray, palette: np.ndarray | None = None) -> str:
-    """A data URL for uint8 ``[H, W, 3]``, or ``[H, W]`` with a palette. Pillow is only an extra."""
-    height, width = pixels.shape[:2]
-    chunks = {b"IHDR": struct.pack(">2I5B", width, height, 8, 2 if palette is None else 3, 0, 0, 0)}
+    """A data URL for uint8 ``[H, W, 3]``, or ``[H, W]`` with a palette."""
+    image, content = Image.fromarray(np.ascontiguousarray(pixels)), io.BytesIO()
     if palette is not None:
-        chunks[b"PLTE"] = palette.tobytes()
-    lines = np.pad(pixels.reshape(height, -1), [(0, 0), (1, 0)])  # Each starts with 0: no filter.
-    chunks |= {b"IDAT": zlib.compress(lines.tobytes()), b"IEND": b""}
-    content = b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
-        for kind, data in chunks.items()
-    )
-    return "data:image/png;base64," + base64.b64encode(content).decode()
+        image.putpalette(palette.tobytes())
+    image.save(content, "PNG")
+    return "data:image/png;base64," + base64.b64encode(content.getvalue()).decode()
 
 
 def _levels(values: np.ndarray) -> np.ndarray:
