@@ -7,6 +7,8 @@ import scipy.sparse as sp
 
 #: A feature sets a cluster apart if its mean lies this many standard deviations from the others'.
 _LEAST_EFFECT = 0.5
+#: A keyword is used at least this many times as often as in the other clusters.
+_LEAST_RATE = 1.5
 
 
 def _members(labels: np.ndarray, clusters: int) -> sp.csr_array:
@@ -67,7 +69,7 @@ def keywords(texts: Sequence[str], labels: np.ndarray, clusters: int, count: int
     for label, size in enumerate(sizes):
         row = table[[label]]
         here, there = row.data / size, (totals[row.indices] - row.data + 1) / (sizes.sum() - size + 2)
-        scores = here * np.log(here / there) * (row.data >= min(2, size))
+        scores = here * np.log(here / there) * (row.data >= min(2, size)) * (here > _LEAST_RATE * there)
         best = np.lexsort((row.indices, -scores))[:count]
         found.append(words[row.indices[best[scores[best] > 0]]].tolist())
     return found

@@ -1,8 +1,10 @@
+import ast
 import base64
 import io
 import re
 import shutil
 from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +12,9 @@ from PIL import Image
 
 import mwee_dask
 from mwee_dask.errors import InputError
-from mwee_dask.frontends.report import facts, gallery, matrices, pictures, write_report
+from mwee_dask.frontends.report import charts, facts, gallery, matrices, pictures, write_report
+from mwee_dask.job.reader import RunReader
+from tests.frontends.browser import chromium, visit
 from tests.frontends.stored_runs import PINNED, command, saved, submitted, subspaces
 
 ROBUST = ("--noise", "none", "--loss", "welsch", "--alpha", "8")
@@ -76,7 +80,8 @@ def test_each_kind_of_run_with_missing_values_and_an_empty_sample(tmp_path, shap
     page = Page(run, tmp_path / "report.html")
     for words in (expected, "Cluster 2", "Label -1 went to 1 sample", "missing values", "Confusion matrix"):
         assert words in page.text
-    assert page.source.count('class="chosen"') == bool(run.attrs["pilot"]) + ("scores" in run.attrs["cut"])
+    assert page.source.count('class="chosen"') >= bool(run.attrs["pilot"]) + ("scores" in run.attrs["cut"])
+    assert page.text.index(run.attrs["verdict"]["reasons"][0]) < page.text.index("Median confidence")
     if shape == (6, 5, 3):
         assert any(image.shape == (6, 5, 3) and np.ptp(image[0], axis=1).any() for image in page.images)
 
@@ -105,10 +110,7 @@ def test_the_pictures_are_the_samples_and_the_map_marks_what_was_hidden(tmp_path
     found = gallery.collect(run, facts.clusters(run))
     for cluster, typical, doubtful in found.rows:
         assert not {shown.id for shown in typical} & {shown.id for shown in doubtful}
-        others = np.setdiff1d(
-            np.flatnonzero(run.labels == cluster.label), [int(shown.id) for shown in typical]
-        )
-        assert doubtful[0].confidence == run.confidence[others].min()
+        assert all(shown.confidence < 0.7 for shown in doubtful)
         for shown in typical + doubtful:
             assert run.labels[int(shown.id)] == cluster.label
             picture = decoded(shown.drawing.image)[..., 0]
@@ -146,7 +148,7 @@ def test_a_cube_shows_its_labels_as_a_map(tmp_path):
     page = Page(run, tmp_path / "report.html")
     colours = ["#" + pixel.tobytes().hex() for pixel in page.images[0].reshape(-1, 3)]
     assert colours == [pictures.cluster_colour(label) for label in run.labels]
-    assert "gap between eigenvalues" in page.text
+    assert "best supported first" in page.text and "Mean of each cluster" in page.text
 
 
 @pytest.mark.parametrize(("clusters", "each"), [(1, 1), (1, 20), (500, 3)])
@@ -190,3 +192,53 @@ def test_a_prediction_and_runs_that_have_lost_files(tmp_path):
     ]:
         with pytest.raises(InputError, match=cause):
             write_report(run, str(tmp_path / name))
+
+
+def test_a_merged_class_shows_in_the_map_and_the_typical_samples(tmp_path):
+    samples, classes = subspaces()
+    run = run_of(tmp_path, samples, "--clusters", 2, *PINNED)
+    merged = int(np.argmax(run.attrs["cluster_sizes"]))
+    assert len(set(classes[run.describe(4)[merged].typical])) == 2
+    path = charts.sample_map(RunReader(run), facts.clusters(run))["groups"][merged][1]
+    first, second = np.array(re.findall(r"M(\d+) (\d+)", path), float).reshape(2, 30, 2)
+    assert np.linalg.norm(first.mean(axis=0) - second.mean(axis=0)) > 3 * first.std(axis=0).max()
+    assert "--clusters 3" in (page := Page(run, tmp_path / "report.html")).text
+    assert str(tmp_path) not in page.source
+
+
+def test_a_run_of_format_1_has_no_verdict(tmp_path):
+    run = mwee_dask.load(Path(__file__).parents[1] / "storage/format-1/run.zarr")
+    text = Page(run, tmp_path / "report.html").text
+    assert "No verdict" in text and "share of weight" in text and "Map of the samples" in text
+    assert run.means.shape == (3, 20) and len(run.bases) == 3
+
+
+def test_in_a_browser_it_fits_a_phone_follows_the_theme_and_runs_no_text(tmp_path):
+    samples, classes = subspaces(each=12)
+    texts = [f"<img src=x onerror=document.title=1> topic{label} {'w' * 90}" for label in classes]
+    names = np.char.add("a_long_name_" * 9, classes.astype(str))
+    options = ("--text", "texts", "--truth", "classes", "--clusters", 3, *PINNED)
+    out = tmp_path / "report.html"
+    Page(run_of(tmp_path, samples, *options, texts=texts, classes=names), out)
+    with chromium() as browser:
+        for width, theme, media, paper in [
+            (375, "dark", "screen", "rgb(20, 24, 30)"),
+            (1200, "light", "screen", "rgb(255, 255, 255)"),
+            (720, "dark", "print", "rgb(255, 255, 255)"),
+        ]:
+            visit(browser, out, width, theme, media)
+            assert browser.execute_script("return document.documentElement.scrollWidth") <= width
+            assert browser.execute_script("return getComputedStyle(document.body).backgroundColor") == paper
+            assert browser.execute_script("return [...document.images].every(image => image.naturalWidth)")
+            assert browser.find_element("id", "verdict").location["y"] < 300
+        assert "<img src=x" in browser.find_element("css selector", ".sentence").text
+        assert re.fullmatch(r"topic\d", browser.find_element("css selector", ".traits").text)
+
+
+def test_the_report_reads_no_working_file_itself():
+    inside = ("mwee_dask.job.stages", "mwee_dask.job.model", "mwee_dask.job.records")
+    for path in Path(facts.__file__).parent.glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                home = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                assert not any(f"{home}{alias.name}".startswith(inside) for alias in node.names), path

@@ -23,6 +23,8 @@ _BOX = 1000
 
 def sample_map(reader: RunReader, clusters: list[Cluster]) -> dict[str, Any] | None:
     run = reader.run
+    if reader.layout.kind == "tracks":  # The image plane is their map; distances say little about motion.
+        return None
     shown = [cluster.label for cluster in sorted(clusters, key=lambda c: -c.size)[:_MAPPED_CLUSTERS]]
     try:
         members, pool = reader.members(_LEAST_EACH), reader.pool[np.isin(run.labels[reader.pool], shown)]
