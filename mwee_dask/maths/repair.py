@@ -48,19 +48,30 @@ class Repairer:
     def fit(self, samples: np.ndarray, trusted: np.ndarray) -> Factors:
         """Alternate principal axes and predictions for the entries that are not ``trusted``."""
         samples, kept = samples.astype(np.float64), trusted
-        counts = np.maximum(kept.sum(axis=0), 1)
+        if self.robust:  # A spike that the first axes took in would never show in the residual.
+            offsets = np.abs(samples - np.nan_to_num(_median_or_nan(np.where(kept, samples, np.nan))))
+            usual = np.nan_to_num(_median_or_nan(np.where(kept, offsets, np.nan)))
+            kept = kept & (offsets <= _ENTRY * np.maximum(usual, np.median(usual)))
+        plausible, counts = kept, np.maximum(kept.sum(axis=0), 1)
         mean = np.where(kept, samples, 0).sum(axis=0) / counts
         unseen = ~kept.any(axis=0)
         mean[unseen] = _median_or_nan(samples[:, unseen])
         filled = np.where(kept, samples, np.nan_to_num(mean))
         # The columns of a table each have their own units.
         units = filled.std(axis=0) if self.layout.kind == "flat" else np.full(len(mean), filled.std())
+        # Only a wide difference is taken for one of units: it could as well be the subspace's own.
+        units = np.where(
+            np.abs(np.log10(units / (np.median(units) or 1) + 1e-300)) < 1, np.median(units), units
+        )
         units[units == 0] = 1
         most = max(1, min(MOST_AXES, len(samples) // 4, self.layout.size // 2))
-        for rank in np.geomspace(1, most, _PASSES).round().astype(int).tolist() + [most] * 2:
+        for rank in np.geomspace(1, most, _PASSES).round().astype(int).tolist() + [most] * 4:
             factors = _principal(filled, units, rank)
             predicted = factors.predict(samples, kept)
-            kept = self._agreeing(samples, predicted, trusted, kept, factors) if self.robust else kept
+            if self.robust:
+                kept = self._agreeing(samples, predicted, trusted, kept, factors)
+                # Where it contradicts most of a feature's entries, the fit is at fault.
+                kept |= plausible & (2 * kept.sum(axis=0) < plausible.sum(axis=0))
             filled = np.where(kept, samples, predicted)
         return Factors(np.where(np.isnan(mean), np.nan, factors.mean), factors.axes, factors.noise)
 
@@ -107,23 +118,23 @@ def _principal(filled: np.ndarray, units: np.ndarray, rank: int) -> Factors:
     mean = filled.mean(axis=0)
     rows = (filled - mean) / units
     energies, axes = principal_axes(rows, rank)
+    axes = axes[: _dimension(energies, rows.shape)]
     kept = energies[: len(axes)]
     left = max(energies.sum() - kept.sum(), 0) / max(len(rows) - 1 - len(axes), 1) / len(mean)
     noise = np.sqrt(left + 1e-8 * energies.sum() / rows.size) or 1.0
     return Factors(mean, axes * np.sqrt(kept / len(rows))[:, None] * units, noise * units)
 
 
-def basis_of(samples: np.ndarray) -> np.ndarray:
-    """Orthonormal rows that span the linear subspace which stands out from the samples' noise.
-
-    Its dimension is by Gavish and Donoho's threshold. Where the noise has too few dimensions for that,
-    it is at the largest gap between singular values.
-    """
-    energies, axes = principal_axes(samples.astype(np.float64), MOST_AXES)
-    if not energies[0]:
-        return axes[:0]
-    values, ratio = np.sqrt(energies + 1e-12 * energies[0]), min(samples.shape) / max(samples.shape)
-    threshold = np.polyval([0.56, -0.95, 1.82, 1.43], ratio) * np.median(values)
-    gaps = (values[:-1] / values[1:])[: max(len(samples) * 2 // 3, 1)]
+def _dimension(energies: np.ndarray, shape: tuple[int, ...]) -> int:
+    """By Gavish and Donoho's threshold or, where the noise has too few dimensions for it, the largest gap."""
+    values = np.sqrt(energies + 1e-12 * energies[0] + 1e-300)
+    threshold = np.polyval([0.56, -0.95, 1.82, 1.43], min(shape) / max(shape)) * np.median(values)
+    gaps = (values[:-1] / values[1:])[: max(shape[0] * 2 // 3, 1)]
     at_gap = int(gaps.argmax()) + 1 if len(gaps) and gaps.max() > 4 else 1
-    return np.linalg.qr(axes[: max(int(np.count_nonzero(values > threshold)), at_gap)].T)[0].T
+    return max(int(np.count_nonzero(values > threshold)), at_gap)
+
+
+def basis_of(samples: np.ndarray) -> np.ndarray:
+    """Orthonormal rows that span the linear subspace which stands out from the samples' noise."""
+    energies, axes = principal_axes(samples.astype(np.float64), MOST_AXES)
+    return np.linalg.qr(axes[: _dimension(energies, samples.shape)].T)[0].T if energies[0] else axes[:0]
