@@ -199,7 +199,9 @@ def run_surveyed(request: Request, driver: Driver, surveyed: Surveyed) -> Outcom
 def _refuse_too_many_clusters(clustering: Clustering, atoms: int, grid: Grid) -> None:
     """Each cluster needs an atom of its own."""
     if (least := clustering.bounds()[0]) > atoms:
-        remedy = "; raise --dictionary, or make it indexed" if atoms == grid.exemplars else " (copies count once)"
+        remedy = (
+            "; raise --dictionary, or make it indexed" if atoms == grid.exemplars else " (copies count once)"
+        )
         raise InputError(
             f"cannot make {least:,} clusters of {atoms:,} distinct sample{'s' * (atoms > 1)}{remedy}"
         )

@@ -87,3 +87,8 @@ def test_sparse_counts():
     topics, truth = rng.dirichlet(np.full(1500, 0.05), 4), rng.integers(4, size=500)
     common = rng.dirichlet(np.full(1500, 0.01))
     assert accuracy(rng.poisson(12 * topics[truth] + 40 * common), truth) > 0.95
+
+
+def test_subspaces_under_heavy_noise_are_still_groups():
+    samples, _ = subspaces(20, 4, 3, 150, 0.9)
+    assert SubspaceClustering(3).fit(samples).summary_["cut"]["structured"]
