@@ -27,4 +27,4 @@ class JobError(_Redacting, RuntimeError):
 
 
 class ClusteringWarning(UserWarning):
-    """A fit's verdict is poor: its labels are likely to be wrong."""
+    """Labels are likely to be wrong: a fit's verdict is poor, or new samples are unlike the fitted ones."""

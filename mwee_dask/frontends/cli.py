@@ -22,7 +22,7 @@ from mwee_dask.job.settings.recipe import RecipeSettings
 from mwee_dask.storage.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from mwee_dask.job.pipeline import Request
+    from mwee_dask.job.request import Request
     from mwee_dask.job.runs.submit import Submission
     from mwee_dask.storage.source import Input
 
@@ -53,11 +53,12 @@ def submit(**given: Any) -> None:
     )
     progress = terminal.TerminalProgress(not values.get("no_progress"))
 
-    from mwee_dask.job.pipeline import Request
+    from mwee_dask.job.request import Request
 
     if "generate" in values:
         # Check the job before the data is made, and make none for a dry run.
-        planned = _submission(Request.to_cluster(_stand_in(values), method, clustering), values, progress)
+        counted = replace(clustering, clusters="auto") if clustering.clusters == "truth" else clustering
+        planned = _submission(Request.to_cluster(_stand_in(values), method, counted), values, progress)
         if values.get("dry_run") and not _exists(values["input"]):
             progress.say(f"{values['input']} would be generated first")
             return _run(planned, values, cluster)
@@ -84,7 +85,7 @@ def predict(run: str, **given: Any) -> None:
 
     finished, progress = load(run), terminal.TerminalProgress(not values.get("no_progress"))
     values = reading_like(finished, values["input"], ReadOptions.from_options(values)) | values
-    request = prediction(finished, _open(values), bool(values.get("noise_maps")))
+    request = prediction(finished, _open(values), bool(values.get("noise_maps")), bool(values.get("reject")))
     _run(_submission(request, values, progress), values, cluster)
 
 
@@ -218,6 +219,11 @@ def _submission(
     from mwee_dask.job.runs.submit import Submission
     from mwee_dask.storage.run_folder import RunFolder
 
+    if "match" in values:
+        from mwee_dask.job.runs.prediction import continuing
+        from mwee_dask.storage.result import load
+
+        request = continuing(request, load(values["match"]))
     run, request = RunFolder(values["out"]), replace(request, wording=Commands(values))
     return Submission(request, ReadOptions.from_options(values), run, bool(values.get("force")), progress)
 

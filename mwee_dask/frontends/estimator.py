@@ -18,8 +18,10 @@ from mwee_dask.errors import ClusteringWarning, InputError, JobError
 from mwee_dask.job import in_memory
 from mwee_dask.job.settings.clustering import Clustering
 from mwee_dask.job.settings.method import Method
+from mwee_dask.job.verdict import unlike_the_fitted
 from mwee_dask.storage.read_options import ReadOptions
-from mwee_dask.storage.readers import from_array
+from mwee_dask.storage.readers.labels import Labels, attach
+from mwee_dask.storage.readers.memory import open_memory
 from mwee_dask.storage.source import Input
 
 _OPTIONS = [one for kind in (Clustering, Method, ReadOptions) for one in kind.options() if one.parameter]
@@ -54,6 +56,7 @@ class SubspaceClustering(ClusterMixin, BaseEstimator):
     Attributes:
         labels_: int32 ``[n]``; -1 for a sample that is zero, constant or wholly missing.
         n_clusters_: The number of clusters, as given or as chosen.
+        cluster_names_: With ``known``, the class that each label stands for, or "" for a new one.
         verdict_: How far to trust the labels: ``grade``, ``expected_accuracy``, ``reasons`` and ``advice``.
         levels_: The numbers of clusters that the data supports, best first.
         confidence_: The estimated chance that each label is right.
@@ -72,17 +75,21 @@ class SubspaceClustering(ClusterMixin, BaseEstimator):
     __init__ = _constructor()
     scratch: str | None
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Cluster the samples on the first axis of a NumPy, sparse, Dask or zarr array, or a data frame."""
+    def fit(self, X: Any, y: Any = None, *, known: Any = None) -> Self:
+        """Cluster the samples on the first axis of a NumPy, sparse, Dask or zarr array, or a data frame.
+
+        ``y`` is ignored. ``known`` has the class of some samples, and -1, NaN, None or "" for the others.
+        """
         seed = self._options()["seed"]
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
         with self._naming_parameters():
             values = self._options() | {"seed": seed}
             method, clustering = Method.from_options(values), Clustering.from_options(values)
-            fitted = in_memory.fit(self._input(X, reset=True), method, clustering, self.scratch)
+            fitted = in_memory.fit(self._input(X, True, known), method, clustering, self.scratch)
         self._trained, self._tree, self._leaves = fitted.trained, fitted.tree, fitted.assigned.leaves
         self.labels_ = fitted.assigned.labels
         self.n_clusters_ = fitted.summary["n_clusters"]
+        self.cluster_names_ = fitted.summary.get("cluster_names")
         self.confidence_ = fitted.assigned.confidence
         self.outlier_score_ = fitted.assigned.outlier_score
         self.cluster_centers_ = fitted.means
@@ -101,11 +108,24 @@ class SubspaceClustering(ClusterMixin, BaseEstimator):
         assert self._tree
         return self._tree.labels_at(n_clusters, self._leaves)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Assign new samples to the clusters, by expressing each in the fitted dictionary."""
+    def predict(self, X: Any, *, reject: bool = False) -> np.ndarray:
+        """Assign new samples to the clusters, by expressing each in the fitted dictionary.
+
+        With ``reject``, a sample that fits no cluster gets -1. Without it, many such samples give a warning.
+        """
+        predicted = self._predicted(X, reject)
+        if not reject and (reason := unlike_the_fitted(predicted.summary)):
+            warnings.warn(f"{reason} reject=True gives them -1.", ClusteringWarning, stacklevel=2)
+        return predicted.labels
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Higher for new samples that fit a cluster. The fitted ones have a mean of 0 and a spread near 1."""
+        return self._predicted(X, False).resemblance
+
+    def _predicted(self, X: Any, reject: bool) -> in_memory.Predicted:
         check_is_fitted(self, "labels_")
         with self._naming_parameters():
-            return in_memory.predict(self._input(X, reset=False), self._trained, self.scratch).labels
+            return in_memory.predict(self._input(X, False), self._trained, self.scratch, reject)
 
     @property
     def affinity_matrix_(self) -> sp.csr_array:
@@ -117,13 +137,17 @@ class SubspaceClustering(ClusterMixin, BaseEstimator):
     def _options(self) -> dict[str, Any]:
         return {name: getattr(self, parameter) for name, parameter in _PARAMETERS.items()}
 
-    def _input(self, X: Any, reset: bool) -> Input:
+    def _input(self, X: Any, reset: bool, known: Any = None) -> Input:
         if not hasattr(X, "shape"):
             X = np.asarray(X)
         if len(X.shape) < 2 or 0 in tuple(size for size in X.shape if isinstance(size, int)):
             validate_data(self, X, reset=reset, accept_sparse=True)  # Raises scikit-learn's usual message.
         validate_data(self, X, reset=reset, skip_check_array=True)
-        return from_array(X, ReadOptions.from_options(self._options()))
+        data = open_memory(X, ReadOptions.from_options(self._options()))
+        if known is not None:
+            values = known.to_numpy(object, na_value=None) if hasattr(known, "isna") else np.asarray(known)
+            attach(Labels.of(values), data, "known", "-1")
+        return data
 
     @contextmanager
     def _naming_parameters(self) -> Iterator[None]:

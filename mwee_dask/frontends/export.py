@@ -20,8 +20,8 @@ from mwee_dask.storage.stores import open_store
 
 #: The exported values by name, each with the function that reads some of its rows.
 Columns = dict[str, Callable[[slice], np.ndarray]]
-_SCORES = ("confidence", "outlier_score")
-_OWN_NAME = re.compile(r"id|label(_\d+)?|name|text|confidence|outlier_score")
+_SCORES = ("confidence", "outlier_score", "resemblance")
+_OWN_NAME = re.compile(r"id|label(_\d+)?|name|text|confidence|outlier_score|resemblance")
 _MARK = "mwee-dask export"
 #: Text that a spreadsheet would evaluate, or that would pass for such text after its escape.
 FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)['\s]*[=+\-@\t\r]")
@@ -46,7 +46,7 @@ def export_run(run: Run, out: str, levels: str | None = None) -> str:
 
 def _columns(run: Run, levels: str | None) -> Columns:
     columns: Columns = {"label": partial(run.read, "labels")}
-    columns |= {name: partial(run.read, name) for name in _SCORES}
+    columns |= {name: partial(run.read, name) for name in _SCORES if run.has(name)}
     if levels is not None:
         if not re.fullmatch(r" *\d{1,18} *(, *\d{1,18} *)*", levels):
             raise InputError(f"--levels takes numbers of clusters, such as 5,20,80, not {levels!r}")
@@ -58,7 +58,7 @@ def _columns(run: Run, levels: str | None) -> Columns:
 
 def _tables(run: Run, columns: Columns) -> Iterator[dict[str, np.ndarray]]:
     """The columns, for one stored chunk of rows after another. A cube's pixels get their coordinates."""
-    grid = run.attrs["input"].get("grid")
+    grid, names = run.attrs["input"].get("grid"), run.attrs.get("cluster_names")
     step = _CSV_ROWS if run.has("text") else CHUNK
     for start in range(0, run.attrs["input"]["n_samples"], step):
         rows = slice(start, start + step)
@@ -69,7 +69,10 @@ def _tables(run: Run, columns: Columns) -> Iterator[dict[str, np.ndarray]]:
                 table[_axis_name(dim)] = (
                     np.array(grid["coords"][dim])[place] if dim in grid["coords"] else place
                 )
-        table |= {name: read(rows) for name, read in columns.items()}
+        for name, read in columns.items():
+            table[name] = read(rows)
+            if name == "label" and names:
+                table["name"] = np.array([*names, ""], np.dtypes.StringDType())[table[name]]
         yield table | ({"text": run.read("text", rows)} if run.has("text") else {})
 
 
@@ -149,6 +152,8 @@ def _write_map(run: Run, columns: Columns, location: str) -> str:
     rows = max(1, CHUNK // line)
     for name, read in columns.items():
         array = create(name, np.float32 if name in _SCORES else np.int32, dims, shape, rows)
+        if name == "label" and "cluster_names" in run.attrs:
+            array.attrs["names"] = run.attrs["cluster_names"]
         for start in range(0, shape[0], rows):
             values = read(slice(start * line, (start + rows) * line))
             array[start : start + rows] = values.reshape(-1, *shape[1:])

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from mwee_dask.frontends.options import Running, Submitting
+from mwee_dask.frontends.options import Predicting, Running, Submitting
 from mwee_dask.job.settings.cluster import ClusterSettings
 from mwee_dask.job.settings.clustering import Clustering
 from mwee_dask.job.settings.method import Method
@@ -13,7 +13,16 @@ from mwee_dask.storage.read_options import ReadOptions
 
 _SETTINGS = {
     kind.__name__: kind
-    for kind in (Clustering, Method, Running, Submitting, ReadOptions, ClusterSettings, RecipeSettings)
+    for kind in (
+        Clustering,
+        Method,
+        Running,
+        Submitting,
+        Predicting,
+        ReadOptions,
+        ClusterSettings,
+        RecipeSettings,
+    )
 }
 #: A comment that names a settings class, and the table below it.
 _TABLE = re.compile(r"^(<!-- options of (\w+) -->\n)(?:\n(?:\|.*\n)+)?", re.MULTILINE)

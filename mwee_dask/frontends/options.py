@@ -40,9 +40,20 @@ class Submitting(Settings):
     )
 
 
+@dataclass(frozen=True)
+class Predicting(Settings):
+    """What only ``predict`` does with its job."""
+
+    reject: bool = option(False, "Give the label -1 to samples that fit no cluster.")
+
+
 _SHARED = [*Running.options(), *ClusterSettings.options(), *ReadOptions.options()]
 SUBMIT = [*Clustering.options(), *Method.options(), *Submitting.options(), *_SHARED]
-PREDICT = [*(declared for declared in Clustering.options() if declared.predict), *_SHARED]
+PREDICT = [
+    *(declared for declared in Clustering.options() if declared.predict),
+    *Predicting.options(),
+    *_SHARED,
+]
 
 
 def with_options(options: list[Option]) -> Callable[[Callable], Callable]:

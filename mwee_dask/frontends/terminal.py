@@ -62,18 +62,21 @@ def plan_text(plan: dict[str, Any]) -> str:
 
 def summary_text(result: dict[str, Any], location: str) -> str:
     """A finished run's attributes, for people."""
-    sizes, cut, blocks, peak = result["cluster_sizes"], result["cut"], result["blocks"], result["peak_memory"]
-    listed = ", ".join(f"{count:,}" for count in sizes[:_LISTED_CLUSTERS])
+    cut, blocks, peak = result["cut"], result["blocks"], result["peak_memory"]
+    scores, names, unlike = result["scores"], result.get("cluster_names", []), result.get("resemblance", {})
     stages = ", ".join(
         f"{name} {seconds:.1f}" for name, seconds in result["timings"].items() if name != "total"
     )
     lines = {
-        "clusters": f"{len(sizes):,}, of sizes {listed}{', ...' if len(sizes) > _LISTED_CLUSTERS else ''}",
+        "clusters": f"{result['n_clusters']:,}, of sizes {_sizes_text(result)}",
+        "names": _listed([f"{number} is {name!r}" for number, name in enumerate(names) if name]),
+        "match": "match" in result and _match_text(result["match"]),
         "levels": result.get("levels") and f"{', '.join(map(str, result['levels']))} clusters, best first",
         "cut": cut.get("name"),
         "outliers": cut.get("set_aside") and f"{cut['set_aside']:,} left out of the cut, then labelled",
         "label -1": result["unclustered"]
         and f"{result['unclustered']:,} samples are zero, constant or wholly missing",
+        "rejected": unlike.get("rejected") and f"{unlike['unfamiliar']:,} samples fit no cluster, and got -1",
         "missing": result["missing_entries"] and f"{result['missing_entries']:,} entries had no weight",
         "solver": f"{result['convergence']['not_converged']:,} samples did not meet the optimality conditions"
         + ("" if result["dictionary"]["all_open"] else "; each sample used only its closest atoms"),
@@ -84,8 +87,10 @@ def summary_text(result: dict[str, Any], location: str) -> str:
         "seconds": f"{result['timings']['total']:.1f} ({stages})",
         "memory": f"peak {size(peak['worker'])} in a worker (projected {size(peak['projected_worker'])}), "
         f"{size(peak['driver'])} in the driver",
-        "score": result["scores"]
-        and "accuracy {accuracy:.2%}, NMI {nmi:.4f}, ARI {ari:.4f}".format(**result["scores"]),
+        "score": scores
+        and "accuracy {accuracy:.2%}, NMI {nmi:.4f}, ARI {ari:.4f}".format(**scores)
+        + (f", kappa {scores['kappa']:.4f}" if "kappa" in scores else ""),
+        "by class": _classes_text((scores or {}).get("class_accuracy", {})),
         "result": location,
     }
     if verdict := result.get("verdict"):
@@ -94,6 +99,47 @@ def summary_text(result: dict[str, Any], location: str) -> str:
     return "\n".join(
         name.ljust(_MARGIN) + text.replace("\n", indented) for name, text in lines.items() if text
     )
+
+
+def _listed(items: list[str], separator: str = ", ") -> str:
+    return separator.join([*items[:_LISTED_CLUSTERS], *["..."] * (len(items) > _LISTED_CLUSTERS)])
+
+
+def _sizes_text(result: dict[str, Any]) -> str:
+    sizes = result["cluster_sizes"]
+    if numbers := result.get("cluster_numbers"):
+        return _listed([f"{sizes[number]:,} (label {number})" for number in numbers])
+    return _listed([f"{count:,}" for count in sizes])
+
+
+def _classes_text(accuracies: dict[str, float]) -> str:
+    """The worst first."""
+    ranked = sorted(accuracies, key=accuracies.__getitem__)
+    return _listed(
+        [f"{name if name.isprintable() else repr(name)}: {accuracies[name]:.1%}" for name in ranked]
+    )
+
+
+def change_text(row: dict[str, Any]) -> str:
+    """One row of ``attrs["match"]["changes"]``, without the sizes."""
+    others = ", ".join(str(number) for number in row["earlier"] if number != row["cluster"])
+    words = {
+        "same": "kept its size",
+        "new": "is new",
+        "split": f"split off {others}",
+        "merged": f"took in {others}",
+    }
+    return f"{others if row['cluster'] is None else row['cluster']} {words.get(row['change'], row['change'])}"
+
+
+def _match_text(match: dict[str, Any]) -> str:
+    """Clusters that only changed their size come last."""
+    changed = [row for row in match["changes"] if row["change"] != "same"]
+    changed.sort(key=lambda row: row["change"] in ("grew", "shrank"))
+    rows = [f"{change_text(row):<24}{row['was']:>11,} ->{row['now']:>11,} samples" for row in changed]
+    same = len(match["changes"]) - len(changed)
+    heading = f"numbered after {match['run']}; {same:,} of its clusters kept their size"
+    return _listed([heading, *rows], "\n")
 
 
 def _verdict_lines(verdict: dict[str, Any], clusters: int) -> dict[str, str]:

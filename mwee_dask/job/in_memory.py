@@ -13,8 +13,9 @@ import scipy.sparse as sp
 from mwee_dask.job.clusters.executor import Executor, Threads, one_blas_thread
 from mwee_dask.job.descriptions import in_input_order
 from mwee_dask.job.model import copy_model
-from mwee_dask.job.pipeline import Outcome, Request, Trained, driving, run_surveyed
+from mwee_dask.job.pipeline import Outcome, driving, run_surveyed
 from mwee_dask.job.progress import Progress
+from mwee_dask.job.request import Request, Trained
 from mwee_dask.job.settings.clustering import Clustering
 from mwee_dask.job.settings.method import Method
 from mwee_dask.job.stages.assign import Assigned
@@ -39,6 +40,13 @@ class Fitted:
     trained: Trained
     means: np.ndarray
     tree: Tree | None
+
+
+@dataclass(frozen=True)
+class Predicted:
+    labels: np.ndarray
+    resemblance: np.ndarray
+    summary: dict[str, Any]
 
 
 class _SharedBlasLimit:
@@ -124,8 +132,10 @@ def fit(data: Input, method: Method, clustering: Clustering, scratch: str | None
         return Fitted(outcome.assigned, coefficients, summary, maps, trained, means, outcome.tree)
 
 
-def predict(data: Input, trained: Trained, scratch: str | None) -> Assigned:
+def predict(data: Input, trained: Trained, scratch: str | None, reject: bool = False) -> Predicted:
     with _workplace(data, scratch) as (executor, work):
         reachable = trained if executor.in_process else _copied(trained, work / "model")
-        with _outcome(Request.to_predict(data, reachable, Clustering()), executor, work) as outcome:
-            return outcome.assigned
+        request = replace(Request.to_predict(data, reachable, Clustering()), reject=reject)
+        with _outcome(request, executor, work) as outcome:
+            assert outcome.resemblance is not None
+            return Predicted(outcome.assigned.labels, outcome.resemblance, outcome.summary)

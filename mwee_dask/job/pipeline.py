@@ -3,20 +3,17 @@
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from mwee_dask.errors import InputError
 from mwee_dask.job.clusters.executor import Executor, one_blas_thread
 from mwee_dask.job.context import Job
 from mwee_dask.job.model import Model, model_of
 from mwee_dask.job.planning.grid import Grid
-from mwee_dask.job.planning.memory import Needs
-from mwee_dask.job.planning.needs import needs_of
 from mwee_dask.job.progress import Progress
-from mwee_dask.job.settings.applicable import refuse_unused
+from mwee_dask.job.request import INHERITED, Earlier, Request, Trained, refuse_too_many_clusters
 from mwee_dask.job.settings.clustering import Clustering
 from mwee_dask.job.settings.method import Method
 from mwee_dask.job.stages.assign import Assigned, assign_all
@@ -25,83 +22,14 @@ from mwee_dask.job.stages.copy import copy_of
 from mwee_dask.job.stages.cut import make_cut, uses_views
 from mwee_dask.job.stages.dictionary import describe_dictionary, make_dictionary, solve_samples
 from mwee_dask.job.stages.driver import Driver
+from mwee_dask.job.stages.number import Numbered, samples_to_match, sizes_of
 from mwee_dask.job.stages.pool import distinct
 from mwee_dask.job.stages.survey import Surveyed
 from mwee_dask.job.stored_cut import store_cut
-from mwee_dask.job.verdict import Evidence, Wording, judge_clustering, judge_prediction, supported_levels
-from mwee_dask.layout import Layout
+from mwee_dask.job.verdict import Evidence, judge_clustering, judge_prediction, supported_levels
 from mwee_dask.levels import Tree
-from mwee_dask.maths.prepare.flattened import image_shape
 from mwee_dask.storage.records import Folder
 from mwee_dask.storage.source import Input
-
-#: What reading our own copy of an input takes besides its result.
-_COPY_DECODE_BYTES = 32 * 10**6
-INHERITED = ("verdict", "levels")
-
-
-@dataclass(frozen=True)
-class Trained:
-    """A finished job, as much of it as is needed to assign new samples."""
-
-    work: Folder
-    layout: Layout
-    cut: str
-    samples: int
-    #: Its result's attributes, as far as `INHERITED` names them and its release had them.
-    summary: dict[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Request:
-    """What to compute: a clustering, or with ``trained`` an assignment to an earlier one."""
-
-    data: Input
-    layout: Layout
-    method: Method
-    clustering: Clustering
-    trained: Trained | None = None
-    #: The size of the trained dictionary.
-    atoms: int | None = None
-    wording: Wording = field(default_factory=Wording)
-
-    @classmethod
-    def to_cluster(cls, data: Input, method: Method, clustering: Clustering) -> "Request":
-        clustering.bounds(data.n_samples)
-        if method.seeks_images(data.layout):
-            data.turn_upright(image_shape)
-        refuse_unused(method, data.layout)
-        request = cls(data, data.layout, method.resolved(data.layout), clustering)
-        grid = request.grid()
-        if not grid.may_index(request.method):
-            _refuse_too_many_clusters(clustering, grid.atoms, grid)
-        return request
-
-    @classmethod
-    def to_predict(cls, data: Input, trained: Trained, clustering: Clustering) -> "Request":
-        shapes = {data.layout.shape, trained.layout.shape}
-        if data.layout.size != trained.layout.size or (len(shapes) > 1 and min(map(len, shapes)) > 1):
-            had, has = ("x".join(map(str, layout.shape)) for layout in (trained.layout, data.layout))
-            raise InputError(f"the run's samples have {had} features, and these have {has}")
-        if trained.layout.kind == "image":
-            data.turn_upright(lambda _: trained.layout.shape[::-1])
-        model = Model(trained.work, trained.layout)
-        return cls(data, model.layout, model.method, clustering, trained, len(model.atom_rows))
-
-    @property
-    def is_sparse(self) -> bool:
-        """Whether a sample keeps only a few of the atoms that are open to it."""
-        return self.method.penalty.name == "l1"
-
-    def grid(self) -> Grid:
-        chunk_rows = self.data.direct.chunk_rows if self.data.direct else 1
-        return Grid.of(self.data.n_samples, self.layout, self.method, chunk_rows, self.atoms)
-
-    def needs(self, grid: Grid) -> Needs:
-        decode_bytes = self.data.direct.decode_bytes if self.data.direct else _COPY_DECODE_BYTES
-        return needs_of(
-            self.layout, self.data.dtype.itemsize, decode_bytes, self.method, grid, self.atoms or grid.atoms
-        )
 
 
 @dataclass(frozen=True)
@@ -112,6 +40,8 @@ class Outcome:
     assigned: Assigned
     trained: Trained
     summary: dict[str, Any]
+    #: For an assignment: how well each sample fits the clustering.
+    resemblance: np.ndarray | None
 
     @property
     def tree(self) -> Tree | None:
@@ -153,58 +83,105 @@ def run_surveyed(request: Request, driver: Driver, surveyed: Surveyed) -> Outcom
             request.method, job.layout, request.clustering
         ):
             atoms = len(distinct(driver, grid.pool_rows(job.method.seed)))  # Views tell scaled copies apart.
-        _refuse_too_many_clusters(request.clustering, atoms, driver.job.grid)
-    (driver, counts), evidence = solve_samples(driver), {}
-    model = model_of(driver.job)
-    if not trained:
-        cut = make_cut(driver, request.clustering)
-        trained, evidence = (
-            Trained(job.work, request.layout, store_cut(job.work, cut), grid.samples),
-            cut.evidence,
-        )
-    assigned = assign_all(driver, trained.cut)
+        refuse_too_many_clusters(request.clustering, atoms, driver.job.grid)
+    driver, counts = solve_samples(driver)
+    model, scores = model_of(driver.job), None
+    if trained:
+        assigned, scores = _scored(assign_all(driver, trained.cut), trained, request.reject)
+        found = {"cut": {}, "levels": None} | {
+            key: value for key, value in trained.summary.items() if key != "verdict"
+        }
+    else:
+        trained, assigned, found = _cluster(request, driver)
 
-    clusters = model.cut(trained.cut).clusters
-    sizes = sum(
-        np.bincount(part + 1, minlength=clusters + 1) for part in np.array_split(assigned.labels, grid.blocks)
-    )
+    used = model.cut(trained.cut).roots >= 0
+    sizes = sizes_of(assigned.labels, len(used))
     settings = model.method.as_options() | request.clustering.as_options()
     if not request.trained:
         settings["dictionary"] = driver.job.grid.dictionary
     summary = {
-        "n_clusters": clusters,
-        "cluster_sizes": np.asarray(sizes)[1:].tolist(),
-        "unclustered": counts.unusable,
+        "n_clusters": int(used.sum()),
+        "cluster_sizes": sizes.tolist(),
+        "unclustered": counts.unusable if request.trained else grid.samples - int(sizes.sum()),
         "missing_entries": missing,
         "fingerprint": fingerprint,
         "settings": settings,
         "pilot": model.trials,
         "unflattened": list(model.layout.shape) if model.unflattened or request.data.unflattened else None,
         "dictionary": describe_dictionary(driver),
-        "cut": evidence,
         "convergence": {"not_converged": counts.not_converged, "coefficients": counts.coefficients},
         "blocks": {"total": grid.blocks, "reused": counts.reused_blocks},
-    }
-    judged = Evidence(summary, assigned.confidence, model.layout, request.wording)
-    if request.trained:
-        summary["levels"] = trained.summary.get("levels")
-        summary["verdict"] = judge_prediction(judged, trained.summary.get("verdict"))
+    } | found
+    if not used.all():
+        summary["cluster_numbers"] = np.flatnonzero(used).tolist()
+    evidence = Evidence(summary, assigned.confidence, model.layout, request.wording)
+    if scores is None:
+        summary["verdict"] = judge_clustering(evidence)
+        trained = replace(trained, summary={name: summary[name] for name in INHERITED if name in summary})
     else:
-        summary["levels"] = [level for level in supported_levels(evidence) if level <= len(cut.parents)]
-        summary["verdict"] = judge_clustering(judged)
-        trained = replace(trained, summary={name: summary[name] for name in INHERITED})
-    return Outcome(driver, model, assigned, trained, summary)
+        assert trained.resemblance
+        fits = scores >= trained.resemblance.limit
+        unfamiliar = (
+            np.count_nonzero(~fits & (assigned.labels >= 0)) + grid.samples - counts.unusable - sizes.sum()
+        )
+        summary["resemblance"] = {"unfamiliar": int(unfamiliar), "rejected": request.reject}
+        evidence = replace(evidence, confidence=assigned.confidence * fits)
+        summary["verdict"] = judge_prediction(evidence, trained.summary.get("verdict"))
+    return Outcome(driver, model, assigned, trained, summary, scores)
 
 
-def _refuse_too_many_clusters(clustering: Clustering, atoms: int, grid: Grid) -> None:
-    """Each cluster needs an atom of its own."""
-    if (least := clustering.bounds()[0]) > atoms:
-        remedy = (
-            "; raise --dictionary, or make it indexed" if atoms == grid.exemplars else " (copies count once)"
-        )
-        raise InputError(
-            f"cannot make {least:,} clusters of {atoms:,} distinct sample{'s' * (atoms > 1)}{remedy}"
-        )
+def _cluster(request: Request, driver: Driver) -> tuple[Trained, Assigned, dict[str, Any]]:
+    """Cut, assign and number. The attributes that come of it are returned too."""
+    job, known, earlier = driver.job, request.data.known(), request.earlier
+    cut = make_cut(driver, request.clustering, known.codes if known else None)
+    name = store_cut(job.work, cut)
+    numbered = Numbered(cut, assign_all(driver, name))
+    levels = [level for level in supported_levels(cut.evidence) if level <= len(cut.parents)]
+    found: dict[str, Any] = {"cut": cut.evidence, "levels": levels}
+    if known:
+        numbered.keep_known(known)
+    if earlier:
+        clusters = max(cut.clusters, earlier.attributes["n_clusters"])
+        rows, samples = samples_to_match(job, request.data, clusters)
+        numbered.number_like(earlier.attributes, rows, _earlier_labels(earlier, samples, driver))
+        found["match"] = {"run": earlier.location, "changes": numbered.changes}
+    elif known:
+        numbered.number_by_names()
+    if numbered.cut is not cut:
+        name = store_cut(job.work, numbered.cut)
+    trained = Trained(job.work, request.layout, name, job.grid.samples, {}, numbered.resemblance)
+    return trained, numbered.assigned, found | numbered.attributes()
+
+
+def _earlier_labels(earlier: Earlier, samples: Input, driver: Driver) -> np.ndarray:
+    """What the earlier run predicts for these samples; -1 for those that are not typical of it."""
+    samples.align(earlier.feature_names, "the earlier run")
+    request, work = Request.to_predict(samples, earlier.trained, Clustering()), driver.job.work / "match"
+    work.remove()
+    with (
+        driver.progress.stage("match") as advance,
+        driving(request, request.grid(), work, driver.executor, Progress()) as inner,
+    ):
+        try:
+            outcome = run_surveyed(request, inner, Surveyed("", 0))
+        finally:
+            driver.executor.release(inner.job)
+        advance(1)
+    work.remove()
+    assert earlier.trained.resemblance and outcome.resemblance is not None
+    return np.where(outcome.resemblance >= earlier.trained.resemblance.low, outcome.assigned.labels, -1)
+
+
+def _scored(assigned: Assigned, trained: Trained, reject: bool) -> tuple[Assigned, np.ndarray]:
+    """New samples' results, and how well each fits the clustering."""
+    assert trained.resemblance
+    scores = np.empty(len(assigned.labels), np.float32)
+    for part in (slice(start, start + 2**20) for start in range(0, len(scores), 2**20)):
+        scores[part] = trained.resemblance(*(values[part] for values in assigned[:3]))
+    if reject:
+        out = scores < trained.resemblance.limit
+        assigned.labels[out], assigned.leaves[out], assigned.confidence[out] = -1, -1, 0
+    return assigned, scores
 
 
 def _describe(model: Model, asked: Method) -> str:

@@ -22,6 +22,8 @@ _FAR = 1.5
 _MANY = 0.05
 _FEW_EACH = 8
 _SURE = 0.9
+#: At most this share of new samples from the clustered classes is taken to fit no cluster.
+_BY_CHANCE = 0.05
 _LIMIT = (
     "Without labels, only the stability of the groups can be judged. Stable groups need not be the classes "
     "that you have in mind: faces may group by pose, and texts by style."
@@ -101,13 +103,47 @@ def judge_clustering(evidence: Evidence) -> dict[str, Any]:
 
 def judge_prediction(evidence: Evidence, fitted: dict[str, Any] | None) -> dict[str, Any]:
     """``fitted`` is the verdict on the clustering, unless that is of release 0.1."""
-    findings = [_of_confidence(evidence), *_of_faults(evidence)]
+    findings = [_of_resemblance(evidence), *_of_faults(evidence)]
     if not fitted:
         reason = "The clustering was made by release 0.1, which did not judge it, so this estimate is rough."
         findings.append(Finding(reason, "Submit the clustered data again for a full verdict.", "doubtful"))
     elif fitted["grade"] != "good":
         findings.append(Finding(f"The clustering itself was graded {fitted['grade']}.", "", fitted["grade"]))
     return _verdict(evidence, [*findings, Finding(_LIMIT)])
+
+
+def unlike_the_fitted(summary: dict[str, Any]) -> str:
+    """A sentence, if more of a prediction's samples fit no cluster than chance explains."""
+    unfamiliar, samples = summary["resemblance"]["unfamiliar"], _judged(summary)
+    if unfamiliar <= _BY_CHANCE * samples + 2 * (_BY_CHANCE * samples) ** 0.5:
+        return ""
+    return (
+        f"The new data does not resemble the clustered data: {unfamiliar:,} of {samples:,} samples "
+        f"({unfamiliar / samples:.0%}) fit no cluster."
+    )
+
+
+def _judged(summary: dict[str, Any]) -> int:
+    """A prediction's samples that have a label, or were rejected."""
+    return (
+        sum(summary["cluster_sizes"])
+        + summary["resemblance"]["unfamiliar"] * summary["resemblance"]["rejected"]
+    )
+
+
+def _of_resemblance(evidence: Evidence) -> Finding:
+    found, samples = evidence.summary["resemblance"], _judged(evidence.summary)
+    if not (reason := unlike_the_fitted(evidence.summary)):
+        return Finding(
+            f"The new data resembles the clustered data: {samples - found['unfamiliar']:,} of {samples:,} "
+            "samples fit a cluster."
+        )
+    advice = "If new classes have appeared, cluster the old and the new samples together."
+    if not found["rejected"]:
+        advice += (
+            f" To leave the samples that fit no cluster without a label:\n{evidence.wording.rejecting()}"
+        )
+    return Finding(reason, advice, "poor" if 2 * found["unfamiliar"] > samples else "doubtful")
 
 
 def _verdict(evidence: Evidence, findings: list[Finding]) -> dict[str, Any]:
@@ -140,17 +176,19 @@ def _of_confidence(evidence: Evidence) -> Finding:
         f"Different ways to group the data {agreement[evidence.grade]} samples: "
         f"{sure:.0%} of the labels have a confidence of {_SURE} or more."
     )
-    if evidence.grade == "good" or not evidence.summary["cut"]:
+    if evidence.grade == "good":
         return Finding(reason)
-    return Finding(
-        reason,
-        "Rely on the labels with a high confidence. If you can label a few samples of each class, "
-        f"give them with {evidence.wording.known} to steer the clusters.",
-    )
+    more = f"If you can label a few samples of each class, give them with {evidence.wording.known}."
+    if "cluster_names" in evidence.summary:
+        more = "Label some of those with a low one, and add them to the known samples."
+    return Finding(reason, f"Rely on the labels with a high confidence. {more}")
 
 
 def _of_levels(evidence: Evidence) -> Iterator[Finding]:
     clusters, levels, wording = evidence.summary["n_clusters"], evidence.summary["levels"], evidence.wording
+    # Fewer clusters than there are known classes cannot be asked for.
+    named = sum(map(bool, evidence.summary.get("cluster_names", [])))
+    levels = levels if not levels or levels[0] >= named else []
     factors = [max(level / clusters, clusters / level) for level in levels]
     others = [level for level, factor in zip(levels, factors, strict=True) if factor > _NEAR]
     if levels and levels[0] in others:

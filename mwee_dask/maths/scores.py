@@ -24,22 +24,36 @@ def matching(table: sp.csr_array) -> np.ndarray:
     return np.where(partners < table.shape[1] - 1, partners, -1)
 
 
-def scores(truth: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    """Accuracy under the best one-to-one matching, with -1 wrong; normalised mutual information; ARI.
+def _matched(table: sp.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """For each class: how many of its samples are in its cluster, and that cluster's size."""
+    partners = matching(table)
+    found = partners >= 0
+    return table[np.arange(len(partners)), partners + 1] * found, table.sum(axis=0)[partners + 1] * found
 
-    All three come from one contingency table, which spares importing scikit-learn for a summary.
+
+def class_accuracies(truth: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The share of each class that lies in its cluster under the best one-to-one matching."""
+    table = contingency(truth, labels)
+    return _matched(table)[0] / np.maximum(table.sum(axis=1), 1)
+
+
+def scores(truth: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    """Accuracy and Cohen's kappa under the best one-to-one matching, with -1 wrong; NMI; ARI.
+
+    All come from one contingency table, which spares importing scikit-learn for a summary.
     """
     table = contingency(truth, labels).astype(np.float64)
     cells, classes, clusters, total = table.data, table.sum(axis=1), table.sum(axis=0), max(table.sum(), 1)
-    partners = matching(table)
-    matched = (table[np.arange(len(classes)), partners + 1] * (partners >= 0)).sum()
+    hits, sizes = _matched(table)
+    accuracy, luck = hits.sum() / total, classes @ sizes / total**2
 
     joint, first, second = (_entropy(counts / total) for counts in (cells, classes, clusters))
     both, same_class, same_cluster = ((counts * (counts - 1)).sum() for counts in (cells, classes, clusters))
     chance = same_class * same_cluster / max(total * (total - 1), 1)
     spread = (same_class + same_cluster) / 2 - chance
     return {
-        "accuracy": float(matched / total),
+        "accuracy": float(accuracy),
+        "kappa": float((accuracy - luck) / (1 - luck)) if luck < 1 else 1.0,
         "nmi": float(np.clip(2 - 2 * joint / (first + second), 0, 1)) if first + second else 1.0,
         "ari": float((both - chance) / spread) if spread else 1.0,
     }

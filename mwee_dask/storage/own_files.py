@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from mwee_dask.storage.records import PARTIAL, Folder
 
-_OPTIONAL = ("text", "leaves", "tree", "truth", "noise_map")
+_OPTIONAL = ("text", "leaves", "tree", "resemblance", "truth", "noise_map")
 #: ``labels`` comes last: a run has finished once they are there.
 MEMBERS = ("ids", "confidence", "outlier_score", "coefficients", *_OPTIONAL, "labels")
 JOB_NAME = "[0-9a-f]{12}"
@@ -18,7 +18,8 @@ _WORKING = (
     r"(survey|pool|atoms|solve)/\d+\.(npz|f32)",
     r"index/(centres|cells|closeness|\w+/\d+)\.(npz|f32)",
     r"cuts/[0-9a-f]{12}\.npz",
-    r"checks/[0-9a-f]{32}",
+    r"(match/)?checks/[0-9a-f]{32}",
+    r"match/solve/\d+\.npz",
     rf"input/(finished|rows/zarr\.json|rows/\w+/{_ARRAY})",
     rf"result/[0-9a-f]{{32}}/({_RESULT}|{_ATTRIBUTES})",
 )

@@ -185,6 +185,11 @@ class Run:
         return self.read("outlier_score")
 
     @cached_property
+    def resemblance(self) -> np.ndarray | None:
+        """After ``predict``: higher for samples that fit a cluster."""
+        return self.read("resemblance") if self.has("resemblance") else None
+
+    @cached_property
     def truth(self) -> np.ndarray | None:
         """Numbers of the known classes in ``attrs["truth_names"]``; -1 where ignored."""
         return self.read("truth") if self.attrs["truth_names"] else None

@@ -6,11 +6,13 @@ from math import prod
 from typing import Any
 
 from mwee_dask.errors import InputError
-from mwee_dask.job.pipeline import Request
+from mwee_dask.job.request import Earlier, Request, Trained
 from mwee_dask.job.runs.submit import trained_of
 from mwee_dask.job.settings.clustering import Clustering
+from mwee_dask.maths.resemblance import Resemblance
 from mwee_dask.storage.read_options import ReadOptions
 from mwee_dask.storage.readers.containers import READERS, Container
+from mwee_dask.storage.readers.features import positions
 from mwee_dask.storage.readers.files import blaming, require
 from mwee_dask.storage.readers.locate import Located
 from mwee_dask.storage.readers.opening import TABLES, applies, find_input, open_located
@@ -89,8 +91,26 @@ def _columns_like(
     return carried | {"columns": reading["columns"]} if alike and not table.has_header else carried
 
 
-def prediction(run: Run, data: Input, noise_maps: bool) -> Request:
-    trained, had = trained_of(run), run.attrs["input"]
+def prediction(run: Run, data: Input, noise_maps: bool, reject: bool = False) -> Request:
+    trained = _ready(run)
+    data.align(_feature_names(run, trained), "the run")
+    request = Request.to_predict(data, trained, Clustering(clusters=run.n_clusters, noise_maps=noise_maps))
+    return replace(request, reject=reject)
+
+
+def continuing(request: Request, run: Run) -> Request:
+    """The same clustering, with the numbers of this earlier run, which must be able to assign its samples."""
+    trained = _ready(run)
+    names = _feature_names(run, trained)
+    with blaming(str(request.data.record()["location"])):
+        if positions(names, request.data.feature_names, "the earlier run") is None:
+            trained.refuse_other(request.layout, "the earlier run")
+    return replace(request, earlier=Earlier(run.location, run.attrs, trained, names))
+
+
+def _ready(run: Run) -> Trained:
+    """What assigns new samples to the run's clusters."""
+    trained = trained_of(run)
     if not trained.work.exists(f"cuts/{trained.cut}.npz"):
         if "work" not in run.attrs["model"]:
             raise trained.work.damaged(f"cuts/{trained.cut}.npz")
@@ -98,8 +118,14 @@ def prediction(run: Run, data: Input, noise_maps: bool) -> Request:
         raise InputError(
             f"{run.location} was assigned by {source}, now moved or replaced; predict from that run"
         )
-    names = had.get("feature_names")
-    if names is None and had.get("has_header") and len(had["columns"]) == trained.layout.size:
-        names = had["columns"]  # As runs of format 1 have them.
-    data.align(names, "the run")
-    return Request.to_predict(data, trained, Clustering(clusters=run.n_clusters, noise_maps=noise_maps))
+    if trained.resemblance:
+        return trained
+    found = Resemblance.fit(run.labels, run.confidence, run.outlier_score, run.n_clusters, False)
+    return replace(trained, resemblance=found)  # Release 0.1 stored none, and its confidence is no chance.
+
+
+def _feature_names(run: Run, trained: Trained) -> list[str] | None:
+    had = run.attrs["input"]
+    if "feature_names" not in had and had.get("has_header") and len(had["columns"]) == trained.layout.size:
+        return had["columns"]  # As runs of release 0.1 have them.
+    return had.get("feature_names")

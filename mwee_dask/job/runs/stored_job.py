@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from mwee_dask import __version__
-from mwee_dask.job.pipeline import Request
 from mwee_dask.job.planning.grid import Grid
+from mwee_dask.job.request import Request
 from mwee_dask.options import Settings, flag
 from mwee_dask.storage.read_options import ReadOptions
 

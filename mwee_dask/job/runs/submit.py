@@ -7,26 +7,31 @@ from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
+
 from mwee_dask import __version__
 from mwee_dask.errors import InputError
 from mwee_dask.job.clusters.connect import connect, planned_workers
 from mwee_dask.job.clusters.executor import Executor
-from mwee_dask.job.pipeline import INHERITED, Outcome, Request, Trained, driving, run_surveyed
+from mwee_dask.job.pipeline import Outcome, driving, run_surveyed
 from mwee_dask.job.planning.memory import Worker, peak_memory
 from mwee_dask.job.planning.plan import make_plan
 from mwee_dask.job.progress import Progress
+from mwee_dask.job.request import INHERITED, Request, Trained
 from mwee_dask.job.runs.stored_job import StoredJob
 from mwee_dask.job.settings.cluster import ClusterSettings
 from mwee_dask.job.stages.driver import Driver
 from mwee_dask.job.stages.survey import ChangedInputError, compare, survey
 from mwee_dask.job.stages.write import write_result
 from mwee_dask.layout import Layout
-from mwee_dask.maths.scores import scores
+from mwee_dask.maths.resemblance import Resemblance
+from mwee_dask.maths.scores import class_accuracies, scores
 from mwee_dask.storage.lock import RunLock
 from mwee_dask.storage.read_options import ReadOptions
 from mwee_dask.storage.records import Folder
 from mwee_dask.storage.result import Run
 from mwee_dask.storage.run_folder import RunFolder
+from mwee_dask.storage.source import Truth
 
 _PACKAGES = ("numpy", "scipy", "numba", "zarr", "dask", "distributed")
 
@@ -37,7 +42,13 @@ def trained_of(run: Run) -> Trained:
     work = Folder(model["work"]) if "work" in model else RunFolder(run.location).work / model["job"]
     summary = model.get("summary", {name: run.attrs[name] for name in INHERITED if name in run.attrs})
     layout = Layout(model["layout"], tuple(model["shape"]))
-    return Trained(work, layout, model["cut"], model["samples"], summary)
+    resemblance = Resemblance(**model["resemblance"]) if "resemblance" in model else None
+    return Trained(work, layout, model["cut"], model["samples"], summary, resemblance)
+
+
+def _scores(truth: Truth, labels: np.ndarray) -> dict[str, Any]:
+    by_class = dict(zip(truth.names, class_accuracies(truth.codes, labels).tolist(), strict=True))
+    return {**scores(truth.codes, labels), "class_accuracy": by_class}
 
 
 class Submission:
@@ -194,9 +205,10 @@ class Submission:
                 "shape": trained.layout.shape,
                 "cut": trained.cut,
                 "samples": trained.samples,
+                "resemblance": trained.resemblance and asdict(trained.resemblance),
                 **home,
             },
-            "scores": truth and scores(truth.codes, outcome.assigned.labels),
+            "scores": truth and _scores(truth, outcome.assigned.labels),
             "truth_names": truth and truth.names,
             "versions": {"mwee-dask": __version__} | {name: version(name) for name in _PACKAGES},
             "peak_memory": {
@@ -213,5 +225,5 @@ class Submission:
     def _tidy(self, trained: Trained) -> None:
         self.run.remove_unlisted_jobs()
         cuts = {f"cuts/{name}" for name in (self._work / "cuts").names()} - {f"cuts/{trained.cut}.npz"}
-        for name in ("input", "result", *cuts):
+        for name in ("input", "result", "match", *cuts):
             self._work.remove(name)

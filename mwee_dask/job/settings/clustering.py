@@ -17,7 +17,8 @@ class Clustering(Settings):
 
     clusters: int | str = option(
         "auto",
-        f"A number up to {MAX_CLUSTERS:,}, a range MIN:MAX, or auto, which gives 1 for data without groups.",
+        f"A number up to {MAX_CLUSTERS:,}, a range MIN:MAX, or auto, which gives 1 for data without groups. "
+        "truth is the number of classes in --truth.",
         "K",
         unset="required",
         parameter="n_clusters",
@@ -52,9 +53,11 @@ class Clustering(Settings):
 
     def bounds(self, samples: float = math.inf) -> tuple[int, int]:
         """The least and the most clusters."""
-        found = re.fullmatch(r"(\d+)(?::(\d+))?|auto", str(self.clusters))
+        found = re.fullmatch(r"(\d+)(?::(\d+))?|auto|truth", str(self.clusters))
         if not found:
-            raise InputError(f"--clusters must be a whole number, auto or MIN:MAX, not {self.clusters!r}")
+            raise InputError(
+                f"--clusters must be a whole number, auto, truth or MIN:MAX, not {self.clusters!r}"
+            )
         low, high = (int(found[1]), int(found[2] or found[1])) if found[1] else (1, MAX_CLUSTERS)
         if low > samples:
             raise InputError(f"cannot make {low:,} clusters of {samples:,} sample{'s' * (samples != 1)}")

@@ -32,7 +32,8 @@ def assign_block(job: Job, item: tuple[int, str]) -> Assigned:
     model, (block, cut_name) = model_of(job), item
     rows, cut, solved = job.grid.rows(block), model.cut(cut_name), Solved.load(job.work, block, model)
     found = _by_guide(job, rows, solved, cut, cut.guide) if cut.guide else _by_links(job, rows, solved, cut)
-    confidence = chance_right(found.support, cut.offset, cut.clusters) * (found.labels >= 0)
+    clusters = int(np.count_nonzero(cut.roots >= 0))  # Their numbers may have gaps.
+    confidence = chance_right(found.support, cut.offset, clusters) * (found.labels >= 0)
     scores, lengths = (
         outlier_scores(solved.coefficients, solved.explained, cut),
         np.diff(solved.coefficients.indptr),

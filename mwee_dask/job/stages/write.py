@@ -5,7 +5,8 @@ import scipy.sparse as sp
 
 from mwee_dask.job.context import Job
 from mwee_dask.job.model import Model, model_of
-from mwee_dask.job.pipeline import Outcome, Request
+from mwee_dask.job.pipeline import Outcome
+from mwee_dask.job.request import Request
 from mwee_dask.job.stages.solve import Solved
 from mwee_dask.maths.solve.losses import reweight_block
 from mwee_dask.storage.result import CHUNK, TEXT_CHUNK, Staging
@@ -94,6 +95,8 @@ def write_result(request: Request, outcome: Outcome) -> Staging:
         staging.create_coefficients((n, outcome.trained.samples), indptr)
         for name in ("labels", "confidence", "outlier_score"):
             staging.write(name, getattr(assigned, name))
+        if outcome.resemblance is not None:
+            staging.write("resemblance", outcome.resemblance)
         if tree := outcome.tree:
             staging.write("leaves", assigned.leaves)
             staging.write("tree", np.column_stack([tree.parents, tree.labels]).astype(np.int32))
