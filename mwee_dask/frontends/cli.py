@@ -52,6 +52,10 @@ def submit(**given: Any) -> None:
         _cluster(values),
     )
     progress = terminal.TerminalProgress(not values.get("no_progress"))
+    if values.get("each"):
+        from mwee_dask.frontends.each import submit_each
+
+        return submit_each(values, cluster, progress)
 
     from mwee_dask.job.request import Request
 
@@ -113,7 +117,10 @@ def status(run: str, **values: Any) -> None:
 @cli.command()
 @click.argument("run")
 @click.option(
-    "--out", required=True, metavar="FILE", help="A .csv or .parquet file; for a cube also a .zarr map."
+    "--out",
+    required=True,
+    metavar="FILE",
+    help="A .csv or .parquet file; for a cube also a .tif, .nc or .zarr map.",
 )
 @click.option("--levels", metavar="K,K,...", help="Also write the labels for these numbers of clusters.")
 def export(run: str, out: str, levels: str | None) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 import zarr
 
 from mwee_dask.errors import InputError, redacted
+from mwee_dask.frontends.class_map import CLASS_MAPS
 from mwee_dask.frontends.destination import open_file, replacing
 from mwee_dask.storage.readers.files import count, require
 from mwee_dask.storage.result import CHUNK, Run
@@ -30,12 +31,16 @@ _CSV_ROWS = 2**16
 
 def export_run(run: Run, out: str, levels: str | None = None) -> str:
     """Write the format that the suffix of ``out`` names, and return a line for the user."""
-    formats = {".csv": _write_csv, ".parquet": _write_parquet, ".zarr": _write_map}
+    formats = {".csv": _write_csv, ".parquet": _write_parquet, ".zarr": _write_map, **CLASS_MAPS}
     suffix = PurePosixPath(out).suffix.lower()
     if suffix not in formats:
-        raise InputError(f"--out must end in .csv, .parquet or, for a cube, .zarr, which {out} does not")
-    if suffix == ".zarr" and "grid" not in run.attrs["input"]:
-        raise InputError("a .zarr map needs a cube, and this run's input is none; export .csv or .parquet")
+        raise InputError(
+            f"--out must end in .csv, .parquet or, for a cube, .tif, .nc or .zarr, which {out} does not"
+        )
+    if suffix in (".zarr", *CLASS_MAPS) and "grid" not in run.attrs["input"]:
+        raise InputError(
+            f"a {suffix} map needs a cube, and this run's input is none; export .csv or .parquet"
+        )
     columns = _columns(run, levels)
     with replacing(run, out) as location:
         remark = formats[suffix](run, columns, location)

@@ -73,6 +73,10 @@ def summary_text(result: dict[str, Any], location: str) -> str:
         "match": "match" in result and _match_text(result["match"]),
         "levels": result.get("levels") and f"{', '.join(map(str, result['levels']))} clusters, best first",
         "cut": cut.get("name"),
+        "spatial": (spatial := cut.get("spatial"))
+        and (
+            "neighbouring pixels inform each other" if spatial["used"] else f"not used: {spatial['reason']}"
+        ),
         "outliers": cut.get("set_aside") and f"{cut['set_aside']:,} left out of the cut, then labelled",
         "label -1": result["unclustered"]
         and f"{result['unclustered']:,} samples are zero, constant or wholly missing",

@@ -24,8 +24,10 @@ from mwee_dask.job.stages.dictionary import describe_dictionary, make_dictionary
 from mwee_dask.job.stages.driver import Driver
 from mwee_dask.job.stages.number import Numbered, samples_to_match, sizes_of
 from mwee_dask.job.stages.pool import distinct
+from mwee_dask.job.stages.scene import assign_scene, cut_scene
 from mwee_dask.job.stages.survey import Surveyed
 from mwee_dask.job.stored_cut import store_cut
+from mwee_dask.job.stored_scene import store_scene
 from mwee_dask.job.verdict import Evidence, judge_clustering, judge_prediction, supported_levels
 from mwee_dask.levels import Tree
 from mwee_dask.storage.records import Folder
@@ -87,7 +89,9 @@ def run_surveyed(request: Request, driver: Driver, surveyed: Surveyed) -> Outcom
     driver, counts = solve_samples(driver)
     model, scores = model_of(driver.job), None
     if trained:
-        assigned, scores = _scored(assign_all(driver, trained.cut), trained, request.reject)
+        assigned = assign_all(driver, trained.cut)
+        assign_scene(driver, request.data, trained.cut, assigned)
+        assigned, scores = _scored(assigned, trained, request.reject)
         found = {"cut": {}, "levels": None} | {
             key: value for key, value in trained.summary.items() if key != "verdict"
         }
@@ -134,8 +138,10 @@ def _cluster(request: Request, driver: Driver) -> tuple[Trained, Assigned, dict[
     """Cut, assign and number. The attributes that come of it are returned too."""
     job, known, earlier = driver.job, request.data.known(), request.earlier
     cut = make_cut(driver, request.clustering, known.codes if known else None)
-    name = store_cut(job.work, cut)
-    numbered = Numbered(cut, assign_all(driver, name))
+    name, first = store_cut(job.work, cut), cut
+    assigned = assign_all(driver, name)
+    cut, scene = cut_scene(driver, request.data, request.clustering, cut, assigned)
+    numbered = Numbered(cut, assigned)
     levels = [level for level in supported_levels(cut.evidence) if level <= len(cut.parents)]
     found: dict[str, Any] = {"cut": cut.evidence, "levels": levels}
     if known:
@@ -147,8 +153,8 @@ def _cluster(request: Request, driver: Driver) -> tuple[Trained, Assigned, dict[
         found["match"] = {"run": earlier.location, "changes": numbered.changes}
     elif known:
         numbered.number_by_names()
-    if numbered.cut is not cut:
-        name = store_cut(job.work, numbered.cut)
+    if numbered.cut is not first:
+        name = store_scene(job.work, scene, store_cut(job.work, numbered.cut))
     trained = Trained(job.work, request.layout, name, job.grid.samples, {}, numbered.resemblance)
     return trained, numbered.assigned, found | numbered.attributes()
 

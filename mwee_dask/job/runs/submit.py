@@ -14,7 +14,7 @@ from mwee_dask.errors import InputError
 from mwee_dask.job.clusters.connect import connect, planned_workers
 from mwee_dask.job.clusters.executor import Executor
 from mwee_dask.job.pipeline import Outcome, driving, run_surveyed
-from mwee_dask.job.planning.memory import Worker, peak_memory
+from mwee_dask.job.planning.memory import Worker, batching, peak_memory
 from mwee_dask.job.planning.plan import make_plan
 from mwee_dask.job.progress import Progress
 from mwee_dask.job.request import INHERITED, Request, Trained
@@ -115,16 +115,16 @@ class Submission:
         with self.run.claimed(), self._lock:
             self._job = self._job_to_continue()  # Another submit may have come and gone.
             with nullcontext(given) if given else connect(cluster) as executor:
-                show_plan(plan := self._plan(executor.workers()))
+                show_plan(self._plan(workers := executor.workers()))
                 self.progress.seconds["start"] = time.perf_counter() - self._started
                 self.progress.on_stage = self._record
                 try:
-                    return self._finish(executor, plan)
+                    return self._finish(executor, workers)
                 except ChangedInputError as error:
                     if not self.force:
                         raise self._different([str(error), *self._job.changes_to(self._asked)]) from error
                 self._job = replace(self._asked)
-                return self._finish(executor, plan)
+                return self._finish(executor, workers)
 
     def _record(self, stage: str) -> None:
         """Note in the run that this job is in this stage."""
@@ -152,7 +152,7 @@ class Submission:
                 self._work.remove("input")
             raise
 
-    def _finish(self, executor: Executor, plan: dict[str, Any]) -> dict[str, Any]:
+    def _finish(self, executor: Executor, workers: list[Worker]) -> dict[str, Any]:
         request, job = self.request, self._job
         self.run.remove_partial_files()
         with self._undone_if_refused(), ExitStack() as stack:
@@ -171,7 +171,7 @@ class Submission:
             outcome = run_surveyed(request, driver, surveyed)
             staging = write_result(request, outcome)
             self._check_input_held_still(driver, surveyed.fingerprint)
-        attributes = self._attributes(outcome, plan)
+        attributes = self._attributes(outcome, workers)
         self._lock.check()
         staging.publish(self.run, attributes)
         with suppress(OSError):
@@ -191,7 +191,7 @@ class Submission:
                 f"{error} while the job ran; submit it again, with --force if the change stays"
             ) from error
 
-    def _attributes(self, outcome: Outcome, plan: dict[str, Any]) -> dict[str, Any]:
+    def _attributes(self, outcome: Outcome, workers: list[Worker]) -> dict[str, Any]:
         data, trained, truth = self.request.data, outcome.trained, self.request.data.truth()
         home: dict[str, Any] = {"job": self._job.name}
         if self.request.trained:
@@ -214,7 +214,7 @@ class Submission:
             "peak_memory": {
                 "worker": outcome.driver.executor.peak_memory(),
                 "driver": peak_memory(),
-                "projected_worker": plan["memory"]["projected_peak"],
+                "projected_worker": max(batching(outcome.driver.job.needs, one).peak for one in workers),
             },
             "timings": self.progress.seconds | {"total": time.perf_counter() - self._started},
             "job": self._job.name,

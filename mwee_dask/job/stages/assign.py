@@ -46,6 +46,8 @@ def _by_links(job: Job, rows: range, solved: Solved, cut: Cut) -> Labelled:
     """The label of the atom that a sample is, or else that of its coefficients, or else of its subspace."""
     weights, own = edge_weights(solved.coefficients), np.where(cut.settled[solved.own], solved.own, -1)
     labels, atoms = np.full(len(rows), -1), cut.atoms.take(own)
+    if (own >= 0).all():
+        return atoms
     if not cut.refitted:
         labels = voted_labels(weights, cut.atoms, cut.clusters)
     labels = np.where(own >= 0, atoms.labels, labels)
