@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 
 from mwee_dask.layout import LEAST_SIDE, Layout
-from mwee_dask.maths.axes import principal_axes
+from mwee_dask.maths.axes import principal_axes, small_gram
 
 MOST_AXES = 32
 #: The rank grows over these passes, so that early guesses at the gaps are not fitted.
@@ -71,7 +71,9 @@ class Repairer:
             if self.robust:
                 kept = self._agreeing(samples, predicted, trusted, kept, factors)
                 # Where it contradicts most of a feature's entries, the fit is at fault.
-                kept |= plausible & (2 * kept.sum(axis=0) < plausible.sum(axis=0))
+                lost = np.flatnonzero(2 * kept.sum(axis=0) < plausible.sum(axis=0))
+                errors = np.where(plausible[:, lost], np.abs(samples - predicted)[:, lost], np.nan)
+                kept[:, lost] = errors <= _PATCH * _median_or_nan(errors)
             filled = np.where(kept, samples, predicted)
         return Factors(np.where(np.isnan(mean), np.nan, factors.mean), factors.axes, factors.noise)
 
@@ -117,12 +119,17 @@ def _median_or_nan(columns: np.ndarray) -> np.ndarray:
 def _principal(filled: np.ndarray, units: np.ndarray, rank: int) -> Factors:
     mean = filled.mean(axis=0)
     rows = (filled - mean) / units
-    energies, axes = principal_axes(rows, rank)
-    axes = axes[: _dimension(energies, rows.shape)]
+    energies, axes = _significant(rows, rank)
     kept = energies[: len(axes)]
     left = max(energies.sum() - kept.sum(), 0) / max(len(rows) - 1 - len(axes), 1) / len(mean)
     noise = np.sqrt(left + 1e-8 * energies.sum() / rows.size) or 1.0
     return Factors(mean, axes * np.sqrt(kept / len(rows))[:, None] * units, noise * units)
+
+
+def _significant(rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """All squared singular values, and the axes of those that stand out from the noise."""
+    energies = np.linalg.eigvalsh(small_gram(rows))[::-1].clip(0)
+    return energies, principal_axes(rows, min(most, _dimension(energies, rows.shape)))[1]
 
 
 def _dimension(energies: np.ndarray, shape: tuple[int, ...]) -> int:
@@ -136,5 +143,5 @@ def _dimension(energies: np.ndarray, shape: tuple[int, ...]) -> int:
 
 def basis_of(samples: np.ndarray) -> np.ndarray:
     """Orthonormal rows that span the linear subspace which stands out from the samples' noise."""
-    energies, axes = principal_axes(samples.astype(np.float64), MOST_AXES)
-    return np.linalg.qr(axes[: _dimension(energies, samples.shape)].T)[0].T if energies[0] else axes[:0]
+    energies, axes = _significant(samples.astype(np.float64), MOST_AXES)
+    return np.linalg.qr(axes.T)[0].T if energies[0] else axes[:0]
