@@ -22,12 +22,14 @@ from mwee_dask.maths.cut.confidence import chance_right, offset_of
 from mwee_dask.maths.cut.subspaces import Subspaces
 from mwee_dask.maths.scenes.grid import PixelGrid, some_of
 from mwee_dask.maths.scenes.regions import Pixels, Regions, cut_regions
-from mwee_dask.maths.scenes.smoothing import HALO, SPACINGS, smoothed
+from mwee_dask.maths.scenes.smoothing import HALO, smoothed
 from mwee_dask.maths.scenes.views import Views
 from mwee_dask.storage.source import Input
 
 #: The pixels that are cut, the least for each cluster, and those whose neighbours make the grid's graph.
 _NODES, _LEAST_EACH, _SITES = 2048, 8, 2**14
+#: Neighbours lie this far apart, along a line or a column.
+_REACHES = (1, 2, 4)
 #: The views are fitted to about this many values, from at most this many pairs of lines.
 _FITTED_VALUES, _FITTED_LINES = 2**20, 64
 #: If neighbours' labels differ at more than this share of chance, their places say nothing.
@@ -124,7 +126,7 @@ def _fit(
 ) -> tuple[Views, Regions | None]:
     job, usable, rng = driver.job, labels >= 0, driver.job.rng(7)
     sites = some_of(usable, _SITES, rng)
-    pairs = [np.hstack(grid.pairs(sites, usable, spacing)) for spacing in SPACINGS]
+    pairs = [np.hstack(grid.pairs(sites, usable, spacing)) for spacing in _REACHES]
     rows, nodes = np.union1d(sites, np.hstack(pairs)), np.sort(rng.permutation(sites)[:_NODES])
     with driver.progress.stage("scene", len(grid.strips(len(labels))) + 1) as advance:
         lines = pairs[0][0] // grid.width

@@ -4,14 +4,14 @@ import numpy as np
 
 from mwee_dask.maths.compiled import compiled
 
-SPACINGS = (1, 2)
+_SPACINGS = (1, 2)
 #: A smoothed pixel depends on none that is farther away than this.
-HALO = sum(SPACINGS)
+HALO = sum(_SPACINGS)
 
 
 def smoothed(image: np.ndarray, usable: np.ndarray) -> np.ndarray:
     """For ``[height, width, features]``. Pixels that are not ``usable`` have no weight."""
-    for spacing in SPACINGS:
+    for spacing in _SPACINGS:
         image = _bilateral(image, usable, spacing)
     return image
 
