@@ -14,10 +14,10 @@ from mwee_dask.errors import InputError, JobError, redacted
 from mwee_dask.job.clusters.connect import connect
 from mwee_dask.job.clusters.executor import Threads, one_blas_thread
 from mwee_dask.job.context import Job
-from mwee_dask.job.pipeline import Request
 from mwee_dask.job.planning.grid import Grid
 from mwee_dask.job.planning.memory import BASE, Needs, Worker
 from mwee_dask.job.progress import Progress
+from mwee_dask.job.request import Request
 from mwee_dask.job.runs.stored_job import StoredJob
 from mwee_dask.job.runs.submit import Submission
 from mwee_dask.job.settings.cluster import ClusterSettings

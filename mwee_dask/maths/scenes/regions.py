@@ -21,7 +21,7 @@ SCATTER = 0.08
 #: A difference of this much in the energy makes a candidate e times as likely.
 TEMPERATURE = 0.008
 #: The grid must lower the energy by this much. Where it mends less, it mostly blurs mixed pixels.
-GAIN = 0.1
+GAIN = 0.12
 _OUTVOTED, _POLISHES = 5, 3
 #: The quick cutters run twice, since their pieces are random.
 _CUTTERS = ("diffusion", *("communities", "merged pieces", "linked pieces") * 2)
