@@ -18,6 +18,7 @@ from sklearn.metrics import pairwise_distances_argmin_min, roc_auc_score
 import mwee_dask
 from benchmarks.datasets import DEFAULT_FOLDER
 from benchmarks.suite import flat, sets
+from mwee_dask.maths.scores import scores
 
 #: In percent: the least share of old samples that keep their number, and the most that are wrongly rejected.
 KEPT, REJECTED = 95, 5
@@ -40,20 +41,20 @@ def kept_numbers(samples, classes, rng):
         folder = Path(name)
         first = submit(folder, "first", samples[old], classes[old])
         second = submit(folder, "second", samples, classes, "--match", folder / "first")
-    return 100 * np.mean(second[old] == first)
+    return 100 * np.array([np.mean(second[old] == first), scores(first, second[old])["accuracy"]])
 
 
 def match(arguments):
     found = {name: (X, y) for _, name, X, y in sets(arguments.data, ["imagenette_dinov2s"])}
     faces = np.load(Path(arguments.data, "yaleb_96x84.npz"))
     found["yaleb_48x42"] = faces["images"].reshape(-1, 48, 2, 42, 2).mean((2, 4), np.float32), faces["labels"]
-    print("\n| set | old samples that keep their number, % |\n|---|---|")
+    print("\n| set | old samples that keep their number, % | with the best numbering |\n|---|---|---|")
     shares = []
     for name, (samples, classes) in found.items():
         if not arguments.patterns or any(pattern in name for pattern in arguments.patterns):
             shares.append(kept_numbers(samples, classes, np.random.default_rng(arguments.seed)))
-            show(name, shares[-1:])
-    return min(shares, default=100) >= KEPT
+            show(name, shares[-1])
+    return all(kept >= KEPT for kept, _ in shares)
 
 
 def unseen_classes(samples, classes, rng):

@@ -15,7 +15,7 @@ _CONFIDENCE = 0.2
 _LOCAL = 0.4
 #: The share of the fitted samples below the limit, and its margin, which falls with the root of their number.
 _REJECTED, _MARGIN = 0.015, 3.0
-_LOW = 0.1
+_LOW, _STEPS = 0.1, 64
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Resemblance:
         some = np.arange(0, len(labels), 1 + len(labels) // _SAMPLES)
         some = some[labels[some] >= 0] if (labels[some] >= 0).any() else np.flatnonzero(labels >= 0)
         labels, parts = labels[some], (confidence[some], unexplained[some])
-        weights = [-1 / max(float(_terms(*parts)[0].std()), 0.01), _CONFIDENCE * chances]
+        weights = [-1 / max(float(_terms(*parts)[0].std()), 0.03), _CONFIDENCE * chances]
         plain = cls(weights, [0.0] * clusters)(labels, *parts)
         # A cluster's mean is drawn towards that of all, so that it does not give its own few samples away.
         sums = np.bincount(labels, plain - plain.mean(), clusters)
@@ -56,4 +56,6 @@ class Resemblance:
 
 
 def _terms(confidence: np.ndarray, unexplained: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.log(unexplained + 1e-3), np.log((confidence + 0.02) / (1.02 - confidence))
+    """In steps, since the last digits depend on which samples were solved together."""
+    residuals, odds = np.log(unexplained + 1e-3), np.log((confidence + 0.02) / (1.02 - confidence))
+    return np.round(residuals * _STEPS) / _STEPS, np.round(odds * _STEPS) / _STEPS
