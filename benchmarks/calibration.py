@@ -1,6 +1,7 @@
 """How far `confidence` and the verdict can be believed, and the fit of their constants.
 
-    python -m benchmarks.suite --tasks k thinned --keep fits && python -m benchmarks.calibration fits.k fits.thinned
+    python -m benchmarks.suite --tasks k thinned --keep fits
+    python -m benchmarks.calibration fits.k fits.thinned
 
 The first file is the one that is scored. The constants for maths/cut/confidence.py are fitted to all.
 """

@@ -9,11 +9,15 @@ from pathlib import Path
 from types import ModuleType
 
 import pytest
+from sklearn.datasets import make_blobs
 
 from benchmarks.datasets import subspaces
 from mwee_dask import SubspaceClustering
 from mwee_dask.frontends import estimator, manual
 from mwee_dask.job.settings.parts import PenaltySettings
+from mwee_dask.maths.cut import cuts
+from mwee_dask.maths.cut.cutters import CUTTERS
+from mwee_dask.maths.cut.views import VIEWS
 from mwee_dask.maths.penalties import PENALTIES
 from mwee_dask.maths.scores import scores
 
@@ -48,10 +52,22 @@ def test_the_tables_of_options_are_fresh():
     assert manual.with_fresh_tables(page.replace("| `--cut` |", "| `--stale` |")) == page
 
 
+def test_a_view_and_a_cut_are_one_file_and_one_line_each(monkeypatch):
+    names = {}
+    exec("".join(blocks(ROOT / "docs/contributing.md", "python")[:2]), names)
+    monkeypatch.setitem(VIEWS, "sphered", names["Sphered"]())
+    monkeypatch.setitem(CUTTERS, "gentle linkage", names["gentle_linkage"])
+    monkeypatch.setattr(cuts, "_LISTED_CANDIDATES", 100)
+    samples, truth = make_blobs(200, 10, centers=3, cluster_std=3, random_state=0)
+    model = SubspaceClustering(3).fit(samples)
+    assert scores(truth, model.labels_)["accuracy"] > 0.98
+    assert "sphered, gentle linkage" in model.summary_["cut"]["scores"]
+
+
 def test_a_penalty_is_one_file_and_one_line(monkeypatch):
     module = ModuleType("mwee_dask.maths.penalties.nonnegative")
     monkeypatch.setitem(sys.modules, module.__name__, module)
-    exec(blocks(ROOT / "docs/contributing.md", "python")[0], vars(module))
+    exec(blocks(ROOT / "docs/contributing.md", "python")[-1], vars(module))
     monkeypatch.setitem(PENALTIES, "nonnegative", "nonnegative:NonNegative")
     declared = PenaltySettings.__dataclass_fields__["name"].metadata["option"]
     monkeypatch.setitem(vars(declared), "choices", tuple(PENALTIES))

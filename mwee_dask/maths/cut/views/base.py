@@ -39,7 +39,7 @@ class Scaling:
 
 @dataclass(frozen=True)
 class Projection:
-    """``rows @ matrix - offset``, with each point then divided by ``sqrt(norm^2 + floor)`` if there is a floor."""
+    """``rows @ matrix - offset``, then divided by ``sqrt(norm^2 + floor)`` if there is a floor."""
 
     matrix: np.ndarray
     offset: np.ndarray
