@@ -27,8 +27,9 @@ _LINKS = 4
 #: What each noise model's score is multiplied by. A model that discards more has to give a better graph.
 #: Edges give up some exactness for more tolerance, so a fair graph is enough.
 _FAVOUR = {"none": 1.8, "whitened": 1.5, "iid": 1.25, "ipid": 0.9, "edges": 2.5, "ipid-masked": 0.65}
-#: A robust loss makes links less reciprocal even when it helps.
-_ROBUST_FAVOUR = 3
+#: A robust loss makes links less reciprocal even when it helps. Where coinciding occluders pair samples up,
+#: it may keep only this share of the reciprocity, and is then told by walks that return this much more often.
+_ROBUST_FAVOUR, _LEAST_RECIPROCITY, _MORE_RETURNS = 3, 0.15, 1.25
 #: If flat subspaces remain without the spikes, the spikes were not the signal. Otherwise they may be.
 _DESPIKED_FAVOUR = {True: 4, False: 0.8}
 #: Images whose occluders coincide form a good graph too, so masks also gain by what they remove.
@@ -201,6 +202,13 @@ def choose(
     best = max(
         (trial for trial in (plain, *results) if trial.loss == plain.loss), key=lambda trial: trial.merit
     )
-    if best is plain and robust and _ROBUST_FAVOUR * results[0].merit > plain.merit:
+    if best is plain and robust and _robust_loss_wins(results[0], plain):
         best = results[0]
     return best, trials + results
+
+
+def _robust_loss_wins(robust: Trial, plain: Trial) -> bool:
+    return _ROBUST_FAVOUR * robust.merit > plain.merit or (
+        robust.reciprocity >= _LEAST_RECIPROCITY * plain.reciprocity
+        and robust.return_probability >= _MORE_RETURNS * plain.return_probability
+    )

@@ -90,6 +90,8 @@ def best_cut(graphs: dict[str, sp.csr_array], nodes: Nodes, request: Request, ro
             choice.graph, labels, request.known.at(places), request.is_exact, components
         )
         fit = None
+    elif fit and fit.clear:  # The graphs' candidates were all wrong, so their votes say nothing.
+        support = fit.subspaces.margins(part.sketches)
     else:
         support = choice.support(labels)
     leaves, parents = split_tree(choice.graph, labels)
@@ -100,14 +102,14 @@ def best_cut(graphs: dict[str, sp.csr_array], nodes: Nodes, request: Request, ro
         suspect = ~np.isin(np.arange(pool.size), decision.nodes)
         trust = (np.clip(decision.typical / TRUSTED, 0, 1) / (1 + suspect))[anchors] * (anchors >= 0)
     in_pool = (places >= 0) & np.isin(np.arange(len(anchors)), nodes.atoms)
-    atoms = _carried(graphs["soft"], labelled.take(places), in_pool, _roots(labelled), bool(fit))
+    atoms = _carried(graphs["soft"], labelled.take(places), in_pool, roots_of(labelled), bool(fit))
     return Cut(
         atoms,
         in_pool if fit else atoms.labels >= 0,
         trust,
         fit.subspaces if fit else Subspaces.fit(part.sketches, labels),
         parents,
-        _roots(labelled),
+        roots_of(labelled),
         offset_of(labels) if structured else GUESSING,
         bool(fit),
         None if fit else _guide(decision, labelled),
@@ -152,10 +154,10 @@ def given_cut(
     evidence = {"structured": True, "levels": [], "separation": separation(graph, theirs)} | evidence
     offset = offset_of(theirs) if evidence["structured"] else GUESSING
     settled, trust = labels >= 0, np.ones(len(labels))
-    return Cut(atoms, settled, trust, subspaces, parents, _roots(labelled), offset, evidence=evidence)
+    return Cut(atoms, settled, trust, subspaces, parents, roots_of(labelled), offset, evidence=evidence)
 
 
-def _roots(labelled: Labelled) -> np.ndarray:
+def roots_of(labelled: Labelled) -> np.ndarray:
     roots = np.full(labelled.labels.max() + 1, labelled.leaves.max())
     np.minimum.at(roots, labelled.labels, labelled.leaves)
     return roots

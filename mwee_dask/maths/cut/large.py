@@ -11,7 +11,7 @@ from mwee_dask.maths.cut.cluster_count import Level, peaks
 from mwee_dask.maths.cut.communities import communities, in_order, louvain, polish
 from mwee_dask.maths.cut.confidence import GUESSING
 from mwee_dask.maths.cut.consensus import Ballot
-from mwee_dask.maths.cut.cuts import Nodes, _roots
+from mwee_dask.maths.cut.cuts import Nodes, roots_of
 from mwee_dask.maths.cut.decision import Request
 from mwee_dask.maths.cut.graph import Graph
 from mwee_dask.maths.cut.hierarchy import Hierarchy
@@ -124,7 +124,7 @@ def _finished(trial: _Trial, nodes: Nodes, levels: list[Level], known: Known | N
     }
     settled, trust = np.ones(graph.size, bool), np.ones(graph.size, np.float32)
     offset = 0.0 if structured else GUESSING  # Among many classes, unequal sizes are no sign of error.
-    return Cut(atoms, settled, trust, subspaces, parents, _roots(atoms), offset, evidence=evidence)
+    return Cut(atoms, settled, trust, subspaces, parents, roots_of(atoms), offset, evidence=evidence)
 
 
 def _named(graph: Graph, labels: np.ndarray, known: Known) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Subspaces fitted to clusters: to judge a cut, to refit it, and to place samples that have no links."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -62,11 +63,19 @@ class Subspaces:
 
     def nearest(self, rows: np.ndarray) -> np.ndarray:
         """The cluster that best explains each sketch."""
+        return self.labels[np.concatenate([part.argmax(axis=1) for part in self._captured(rows)])]
+
+    def margins(self, rows: np.ndarray) -> np.ndarray:
+        """From 0 for a sketch that two clusters explain equally well, to 1 for one that only its own does."""
+        best = np.vstack([np.sort(part, axis=1)[:, -2:] for part in self._captured(rows)])
+        residuals = np.maximum(1 - best, 1e-7)
+        return 1 - residuals[:, -1] / residuals[:, 0]
+
+    def _captured(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """The rows' energies in each subspace, a few rows at a time."""
         step = max(1, 2**22 // len(self.axes))
-        parts = (rows[start : start + step] @ self.axes.T for start in range(0, len(rows), step))
-        return self.labels[
-            np.concatenate([np.add.reduceat(p * p, self.starts, axis=1).argmax(1) for p in parts])
-        ]
+        for start in range(0, len(rows), step):
+            yield np.add.reduceat(np.square(rows[start : start + step] @ self.axes.T), self.starts, axis=1)
 
 
 def refit(rows: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, Subspaces]:
