@@ -1,6 +1,6 @@
-"""The cost model of docs/scaling.md, for the default method with exemplars on the machine named there."""
+"""The cost model of docs/scaling.md, for the default method on the machine named there."""
 
-from mwee_dask.job.planning.memory import Worker
+from mwee_dask.job.planning.memory import Worker, graph_bytes
 from mwee_dask.job.planning.tasks import fused
 from mwee_dask.maths.penalties.l1 import L1
 from mwee_dask.maths.solve.losses import Loss
@@ -12,6 +12,12 @@ def seconds(samples, features, atoms, clusters, loss, cores):
     return samples * each / cores + 7 + 0.015 * clusters
 
 
+def indexed_seconds(samples, features, cores):
+    """With the squared loss. The dictionary's index and the cut are the driver's work."""
+    each = 0.9e-9 * min(features, 256) * samples**0.5 + 150e-9 * features + 40e-6
+    return samples * (each / cores + 35e-6) + 7
+
+
 def driver_bytes(samples, clusters):
     return 400e6 + 50 * samples + 0.2e6 * clusters
 
@@ -20,10 +26,16 @@ def shares(result, features, cores):
     """What a run took, as shares of what the model allows. A worker's allowance is its plan's projection."""
     samples, clusters, peaks = result["input"]["n_samples"], result["n_clusters"], result["peak_memory"]
     atoms, loss = result["dictionary"]["atoms"], result["settings"]["loss"]
+    allowed, driver = (
+        seconds(samples, features, atoms, clusters, loss, cores),
+        driver_bytes(samples, clusters),
+    )
+    if result["settings"]["dictionary"] == "indexed":
+        allowed, driver = indexed_seconds(samples, features, cores), graph_bytes(samples)
     return {
-        "time": result["seconds"] / seconds(samples, features, atoms, clusters, loss, cores),
+        "time": result["seconds"] / allowed,
         "worker": peaks["worker"] / peaks["projected_worker"],
-        "driver": peaks["driver"] / driver_bytes(samples, clusters),
+        "driver": peaks["driver"] / driver,
     }
 
 

@@ -15,8 +15,6 @@ _USABLE = 0.78
 _SLACK = 1.1
 _TILE_BYTES = 5 * MB
 _GRAM_BYTES = 600 * MB
-#: What the driver holds to cut the graph of all samples, and its share for each of them.
-_DRIVER, _DRIVER_EACH = 400 * MB, 1500
 
 
 @dataclass(frozen=True)
@@ -101,9 +99,14 @@ def batching(needs: Needs, worker: Worker) -> Batching:
     return Batching(read_rows, batch, fetch_limit, int(peak), with_gram, with_keys)
 
 
+def graph_bytes(samples: int) -> int:
+    """The most that the driver holds to cut the graph of all samples."""
+    return 400 * MB + 1200 * samples
+
+
 def check_graph_fits(samples: int, memory: int) -> None:
     """Raise `InputError` unless a driver with this memory can cut the graph of so many samples."""
-    if (wanted := _DRIVER + _DRIVER_EACH * samples) > memory:
+    if (wanted := graph_bytes(samples)) > memory:
         raise InputError(
             f"the graph of {samples:,} samples takes {size(wanted)} on the machine that submits the job, "
             f"which has {size(memory)}"

@@ -13,7 +13,6 @@ from mwee_dask.maths.prepare.flattened import possible_shapes
 from mwee_dask.maths.prepare.noise import NoiseModel
 from mwee_dask.maths.solve.dictionary import sketch_size
 from mwee_dask.maths.solve.gram import gram_pays
-from mwee_dask.maths.solve.l1_rounds import CANDIDATES
 from mwee_dask.maths.solve.losses import Loss
 
 
@@ -21,7 +20,7 @@ def shortlist_size(method: Method, features: int) -> int:
     """The atoms that an index opens to each sample. It ranks by cosine, so a robust loss gets more."""
     penalty = penalty_of(method)
     if (method.penalty.name or "l1") == "l1":
-        return CANDIDATES * (1 if method.loss.name == "squared" else 2)
+        return 24 if method.loss.name == "squared" else 64
     return min(penalty.working_set(Shortlists.size, features), penalty.stored)
 
 
@@ -51,7 +50,7 @@ def needs_of(
     )
     key, searching = 4 * min(features + 1, KEY_FEATURES[1]) * grid.indexed, 0
     if grid.indexed:  # A block is prepared and searched whole. The tasks that build the index take less.
-        listed = 20 * shortlist_size(method, features) + 24 * PROBES
+        listed = 20 * shortlist_size(method, features) + 24 * PROBES[1]
         searching = grid.block_rows * (5 * features + key + listed) + 2 * SHARD_KEYS * key
         setup = max(setup, 3 * TASK_ATOMS * key + 40 * MB)
     with_gram = (gram_worthwhile and not grid.indexed) and any(

@@ -6,12 +6,18 @@ from mwee_dask.job.context import Job
 from mwee_dask.job.model import Model, model_of
 from mwee_dask.job.records import Cells, Centres
 from mwee_dask.job.stages.driver import Driver
-from mwee_dask.maths.index.cells import TASK_ATOMS, cell_count, cell_sums, closest_cells, key_basis, keys_of
+from mwee_dask.maths.index.cells import (
+    DRAWN,
+    TASK_ATOMS,
+    cell_count,
+    cell_sums,
+    closest_cells,
+    key_basis,
+    keys_of,
+)
 from mwee_dask.maths.sketches import sketch, unit_rows
 from mwee_dask.storage.records import DamagedRunError
 
-#: For each step of k-means, the atoms that are drawn for each cell.
-_DRAWN = (24, 24, 48, 48)
 #: A step has at least this many tasks, which read this many values at a time.
 _TASKS, _READ_VALUES = 4, 2**21
 _BASIS_ATOMS = 2048
@@ -45,7 +51,7 @@ def start_cells(job: Job, _: int) -> Centres:
 def sum_cells(job: Job, item: tuple[int, int]) -> np.ndarray:
     """One task's share of a step of k-means."""
     (step, part), now = item, Centres.get(job.work, "index/centres")
-    atoms = _drawn(job, _DRAWN[step] * len(now.centres), step)
+    atoms = _drawn(job, DRAWN[step] * len(now.centres), step)
     atoms = np.array_split(atoms, _tasks(len(atoms)))[part]
     return cell_sums(_keys(model_of(job), atoms, now.basis), now.centres)
 
@@ -74,11 +80,11 @@ def write_keys(job: Job, shard: int) -> None:
 def make_index(driver: Driver) -> None:
     job, model = driver.job, model_of(driver.job)
     size, stored = len(model.atom_rows), Cells.find(job.work, "index/cells")
-    with driver.progress.stage("index", len(_DRAWN) + 2) as advance:
+    with driver.progress.stage("index", len(DRAWN) + 2) as advance:
         if not stored or stored.dictionary != model.digest:
             job.work.remove("index")
             now = driver.map(start_cells, [0])[0]
-            for step, each in enumerate(_DRAWN):
+            for step, each in enumerate(DRAWN):
                 now.put(job.work, "index/centres")
                 parts = range(_tasks(min(size, each * len(now.centres))))
                 sums = np.sum(driver.map(sum_cells, [(step, part) for part in parts]), axis=0)
@@ -92,7 +98,7 @@ def make_index(driver: Driver) -> None:
             )
             job.work.remove("index/centres.npz")
         else:
-            advance(len(_DRAWN))
+            advance(len(DRAWN))
         advance(1)
         driver.map(write_keys, range(model.index().shards))
         advance(1)

@@ -1,7 +1,7 @@
 """A cut of all atoms, in time that grows with their links: small communities, merged into clusters."""
 
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,6 +18,7 @@ from mwee_dask.maths.cut.hierarchy import Hierarchy
 from mwee_dask.maths.cut.known import Known
 from mwee_dask.maths.cut.partitions import membership, rand_index, spread
 from mwee_dask.maths.cut.pieces import Pieces, code_length, shortest_count
+from mwee_dask.maths.cut.pool import Mapper
 from mwee_dask.maths.cut.score import separation
 from mwee_dask.maths.cut.subspaces import Subspaces
 from mwee_dask.maths.cut.tree import split_tree
@@ -39,12 +40,14 @@ _SEPARATED = 1.5
 class _Merges:
     """The graph's pieces, and a hierarchy of them for each power."""
 
-    def __init__(self, graph: Graph, least: int, rng: np.random.Generator) -> None:
+    def __init__(self, graph: Graph, least: int, rng: np.random.Generator, mapper: Mapper) -> None:
         self.graph, self.pieces = graph, louvain(graph, graph.size / _NODES_PER_RESOLUTION, rng)
         if self.pieces.max() < 1.25 * least:
             self.pieces = communities(graph, min(2 * least, graph.size), rng)
         self.small = Pieces(graph, self.pieces)
-        self.hierarchies = {power: Hierarchy(self.small, None, power) for power in _POWERS}
+        self.hierarchies = dict(
+            zip(_POWERS, mapper(partial(Hierarchy, self.small, None), _POWERS), strict=True)
+        )
         #: The count that plain modularity gives.
         self.coarse = int(louvain(self.small, 1, rng).max()) + 1
 
@@ -88,7 +91,7 @@ def large_cut(matrix: sp.csr_array, nodes: Nodes, request: Request, few: bool) -
     where the count is open, unless the samples are clearly of many small classes.
     """
     (low, high), rng = request.bounds, request.rng
-    merges = _Merges(Graph(matrix), low, rng)
+    merges = _Merges(Graph(matrix), low, rng, nodes.map)
     shortest = merges.shortest(min(2, merges.small.size), merges.small.size)
     clusters = shortest if low <= shortest <= high else merges.shortest(low, high)
     trial = _Trial(merges, clusters)

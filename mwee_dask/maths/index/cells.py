@@ -12,15 +12,16 @@ from mwee_dask.maths.top_k import merge_top_k
 
 #: Wider atoms are searched by their leading components: as many as hold this share of the energy.
 KEY_FEATURES, _ENERGY = (128, 256), 0.9
-#: The cells that each sample searches.
-PROBES = 12
+#: The least and the most cells that a sample searches. Among more cells, its class is harder to hit.
+PROBES = (8, 24)
+#: For each step of k-means, the atoms that are drawn for each cell.
+DRAWN = (24, 24, 48, 48)
 #: The keys in one stored file, and the most that one task makes while the index is built.
 SHARD_KEYS, TASK_ATOMS = 2**14, 2**15
 _TILE = 2**18
 
 
 def cell_count(atoms: int) -> int:
-    """Finding the cells to search then costs about as much as searching a third of them."""
     return min(atoms, int(2 * atoms**0.5))
 
 
@@ -68,7 +69,7 @@ def search(
     ``cells`` gives the keys of each cell, or of its consecutive parts, and places count them in that order.
     -1 follows the last.
     """
-    probes = closest_cells(queries, centres, PROBES)
+    probes = closest_cells(queries, centres, int(np.clip(len(centres) ** 0.5 / 3.7, *PROBES)))
     order = np.argsort(probes.ravel().astype(np.min_scalar_type(len(centres))), kind="stable")
     askers, starts = (
         order // probes.shape[1],

@@ -17,7 +17,7 @@ from mwee_dask.maths.solve.solver import solve
 
 
 @settings(max_examples=20, deadline=None, derandomize=True)
-@given(st.integers(0, 2**32 - 1), st.integers(1, PROBES), st.integers(1, 60))
+@given(st.integers(0, 2**32 - 1), st.integers(1, PROBES[0]), st.integers(1, 60))
 def test_a_search_of_all_cells_is_exact_whatever_the_sign(seed, cells, size):
     rng = np.random.default_rng(seed)
     queries, keys, centres = (unit_rows(rng.standard_normal((n, 8), np.float32)) for n in (9, size, cells))
