@@ -55,7 +55,9 @@ def test_two_fits_at_once_keep_their_own_models(monkeypatch):
 
 def test_a_worker_keeps_live_jobs_models_and_drops_abandoned_ones(monkeypatch):
     def model_of(session, work):
-        return weakref.ref(model.model_of(SimpleNamespace(session=session, work=work, source="", layout="")))
+        job = SimpleNamespace(session=session, work=work, source="", layout="")
+        job.grid = SimpleNamespace(indexed=False)
+        return weakref.ref(model.model_of(job))
 
     monkeypatch.setattr(model, "Model", type("Model", (), {"__init__": lambda *_: None}))
     monkeypatch.setattr(model, "_kept", {})

@@ -112,7 +112,7 @@ def _finished(trial: _Trial, nodes: Nodes, levels: list[Level], known: Known | N
     graph, pieces, labels = trial.merges.graph, trial.merges.pieces, trial.labels
     labels = _named(graph, labels, known) if known else labels
     firsts, parts = np.unique(pieces.astype(np.int64) * graph.size + labels, True, True)[1:]
-    leaves, parents = split_tree(Pieces(graph, parts), labels[firsts])
+    leaves, parents = split_tree(Pieces(graph, parts), in_order(labels[firsts]))
     atoms = Labelled(labels, trial.support(), leaves[parts])
     # Nearly every sample has links. One that has none follows the closest of one sample of each cluster.
     seen, examples = np.unique(labels[nodes.atoms], return_index=True)
