@@ -88,6 +88,7 @@ def run_surveyed(request: Request, driver: Driver, surveyed: Surveyed) -> Outcom
         refuse_too_many_clusters(request.clustering, atoms, driver.job.grid)
     driver, counts = solve_samples(driver)
     model, scores = model_of(driver.job), None
+    found: dict[str, Any]
     if trained:
         assigned = assign_all(driver, trained.cut)
         assign_scene(driver, request.data, trained.cut, assigned)

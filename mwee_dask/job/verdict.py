@@ -16,7 +16,7 @@ _NEAR = 1.25
 #: The graphs' agreement below which a level does not count, and from which it is beyond doubt. One between
 #: the two counts unless its support is this far behind the best's.
 _CHANCE, _CERTAIN, _BEHIND = 0.25, 0.9, 2.0
-#: A result is not good if no level is within this factor of it, and the best is beyond doubt.
+#: A result is not good if no level is within this factor of it.
 _FAR = 1.5
 #: From this share on, outliers, copies and missing entries are named as causes.
 _MANY = 0.05
@@ -171,7 +171,7 @@ def _no_structure(evidence: Evidence) -> Finding:
 
 def _of_confidence(evidence: Evidence) -> Finding:
     sure = np.count_nonzero(evidence.confidence >= _SURE) / max(evidence.labelled, 1)
-    agreement = {"good": "agree on nearly all", "doubtful": "disagree on some", "poor": "disagree on many"}
+    agreement = {"good": "agree on most", "doubtful": "disagree on some", "poor": "disagree on many"}
     reason = (
         f"Different ways to group the data {agreement[evidence.grade]} samples: "
         f"{sure:.0%} of the labels have a confidence of {_SURE} or more."
@@ -197,9 +197,8 @@ def _of_levels(evidence: Evidence) -> Iterator[Finding]:
             reason = (
                 f"The data does not single out {clusters:,} clusters; it supports {_either(levels)} better."
             )
-        is_wrong = min(factors) >= _FAR and evidence.summary["cut"]["levels"][0]["agreement"] >= _CERTAIN
         advice = f"Try {levels[0]:,} clusters:\n{wording.with_clusters(levels[0])}"
-        yield Finding(reason, advice, "doubtful" if is_wrong else "good")
+        yield Finding(reason, advice, "doubtful" if min(factors) >= _FAR else "good")
     elif levels:
         yield Finding(f"The data supports about {clusters:,} clusters better than any other number.")
     if others:

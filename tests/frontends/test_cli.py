@@ -17,7 +17,7 @@ from mwee_dask.storage.read_options import ReadOptions
 REFUSED = {
     "--cluster 3": "No such option",
     "--clusters 0": "between 1 and",
-    "--clusters three": "whole number, auto or MIN:MAX",
+    "--clusters three": "whole number, auto, truth or MIN:MAX",
     "--clusters 5:2": "least first",
     "--clusters 241": "241 clusters of 240 samples",
     "--method magic": "'magic' is not one of",
