@@ -34,8 +34,8 @@ _REACHES = (1, 2, 4)
 _FITTED_VALUES, _FITTED_LINES = 2**20, 64
 #: If neighbours' labels differ at more than this share of chance, their places say nothing.
 _SHUFFLED = 0.9
-#: A cut with a higher `score.separation` needs no help.
-_SEPARATED = 1.5
+#: A cut needs no help if its `score.separation` is higher, and its mixing on the grid lower.
+_SEPARATED, _COHERENT = 1.5, 0.1
 _BATCH_VALUES, _BATCH = 2**19, 2048
 
 
@@ -108,9 +108,9 @@ def _reason_against(data: Input, grid: PixelGrid, cut: Cut, labels: np.ndarray) 
         return "known labels steer the clusters"
     if not 2 <= cut.clusters <= min(_NODES, int(np.count_nonzero(labels >= 0))) / _LEAST_EACH:
         return "the clusters are too few or too small"
-    if cut.evidence.get("separation", 0) > _SEPARATED:
+    if (mixing := grid.mixing(labels)) < _COHERENT and cut.evidence.get("separation", 0) > _SEPARATED:
         return "the spectra alone separate the clusters"
-    return "neighbours are no more alike than other pixels" if grid.mixing(labels) > _SHUFFLED else None
+    return "neighbours are no more alike than other pixels" if mixing > _SHUFFLED else None
 
 
 def _strips(grid: PixelGrid, usable: np.ndarray, stored: str) -> list[_Strip]:
