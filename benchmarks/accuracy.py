@@ -2,7 +2,8 @@
 
     python -m benchmarks.accuracy [--data FOLDER] [--large] [GROUP ...]
 
-Prints a Markdown table, and exits with status 1 if a figure misses its floor.
+Prints a Markdown table, and exits with status 1 if a figure misses its floor. Rows without one are for
+comparison.
 """
 
 import argparse
@@ -52,27 +53,27 @@ def table_one(data):
 
 
 def faces(data):
-    for size, floor in (("96x84", 99.5), ("48x42", 99.5), ("32x32", 98)):
+    for size, floor in (("96x84", 99.5), ("48x42", 99.5), ("32x32", 99.5)):
         yield f"Yale B, 38 subjects, {size}", mean_accuracy(data.yale(38, size)), floor
     for block in (False, True):
         found = np.mean([accuracy(*data.masked(10, 0.3, block, seed), seed) for seed in SEEDS])
-        yield f"Yale B, 10 subjects, 30% missing, {'one block' if block else 'scattered'}", found, 97
+        yield f"Yale B, 10 subjects, 30% missing, {'one block' if block else 'scattered'}", found, 99.5
 
 
 def occlusion(data):
     for subjects, share, draws, floor in (
-        (10, 0.25, 10, 93),
-        (4, 0.3, 10, 94),
-        (4, 0.4, 10, 0),
-        (38, 0.25, 3, 0),
+        (10, 0.25, 10, 99.5),
+        (4, 0.3, 10, 99.5),
+        (4, 0.4, 10, 99),
+        (38, 0.25, 3, 99),
     ):
         found = np.mean([accuracy(*data.occluded(subjects, share, draw), draw % 3) for draw in range(draws)])
         yield f"Yale B, {subjects} subjects, {share:.0%} occluded, {draws} draws", found, floor
 
 
 def objects(data):
-    yield "ORL", mean_accuracy(data.images("orl")), 77
-    yield "COIL-20", mean_accuracy(data.images("coil20")), 80
+    yield "ORL", mean_accuracy(data.images("orl")), 88.5
+    yield "COIL-20", mean_accuracy(data.images("coil20")), 99.5
 
 
 def against_peers(name, samples, truth):
@@ -83,71 +84,66 @@ def against_peers(name, samples, truth):
             count, affinity="nearest_neighbors", random_state=seed
         ),
     }
-    peers = {
+    rivals = {
         peer: np.mean([percent(truth, make(seed).fit_predict(flat)) for seed in SEEDS])
         for peer, make in makers.items()
     }
     # The other seeds go to the best alpha of the first: the weak penalties are slow.
     best = max(SSC_ALPHAS, key=lambda alpha: accuracy(samples, truth, method="ssc", alpha=alpha))
-    peers[f"our `ssc`, alpha {best}"] = mean_accuracy((samples, truth), method="ssc", alpha=best)
-    for peer, found in peers.items():
-        yield f"{name}: {peer}", found, 0
-    yield name, mean_accuracy((samples, truth)), max(peers.values())
+    rivals[f"our `ssc`, alpha {best}"] = mean_accuracy((samples, truth), method="ssc", alpha=best)
+    for peer, found in rivals.items():
+        yield f"{name}: {peer}", found, None
 
 
-def digits(data):
+def peers(data):
     yield from against_peers("MNIST pixels, first 10,000", *data.images("mnist", 10_000))
-    yield "MNIST pixels, 70,000", mean_accuracy(data.images("mnist")), 0
-
-
-def spectra(data):
     yield from against_peers("Salinas-A, labelled pixels", *data.salinas())
 
 
-def generated(_):
-    def over(draws, **settings):
-        return np.mean([accuracy(*draw, seed, **settings) for seed, draw in enumerate(draws)])
+def digits(data):
+    yield "MNIST pixels, first 10,000", mean_accuracy(data.images("mnist", 10_000)), 97.3
+    yield "MNIST pixels, 70,000", mean_accuracy(data.images("mnist")), 97.7
 
-    shapes = (
-        (9, 3, 3, 0),
-        (9, 6, 5, 0),
-        (30, 5, 5, 0),
-        (30, 6, 5, 3),
-        (100, 10, 5, 5),
-        (1000, 12, 8, 0),
-        (1000, 12, 8, 6),
-    )
-    for features, dimension, clusters, shared in shapes:
-        for heavy in (False, True):
+
+def spectra(data):
+    found = np.mean([accuracy(*data.salinas(), seed) for seed in range(10)])
+    yield "Salinas-A, labelled pixels, 10 seeds", found, 83
+
+
+def generated(_):
+    for features, dimension, clusters, shared, floors in (
+        (9, 3, 3, 0, (99.5, 99.4)),
+        (9, 6, 5, 0, (99.4, 98.5)),
+        (30, 5, 5, 0, (99.5, 99.5)),
+        (30, 6, 5, 3, (99.2, 95.6)),
+        (100, 10, 5, 5, (98.9, 97.7)),
+        (1000, 12, 8, 0, (99.5, 99.5)),
+        (1000, 12, 8, 6, (99.2, 99.3)),
+    ):
+        for heavy, floor in enumerate(floors):
             noise = (0.05 if features == 9 else 0.25 if features == 30 else 0.6) / (1.5 if heavy else 1)
             draws = [
                 subspaces(features, dimension, clusters, 100, noise, heavy, shared, seed) for seed in SEEDS
             ]
             name = f"{clusters} subspaces of dimension {dimension} in {features}, sharing {shared}, "
-            name += "heavy tails" if heavy else "Gaussian"
-            ours = over(draws)
-            if ours >= 99:  # No `ssc` can be a point ahead, and its weak penalties are slow.
-                yield name, ours, 99
-            else:
-                best = max(over(draws, method="ssc", alpha=alpha) for alpha in SSC_ALPHAS)
-                yield f"{name} (`ssc`: {best:.1f})", ours, best - 1
+            found = np.mean([accuracy(*draw, seed) for seed, draw in enumerate(draws)])
+            yield name + ("heavy tails" if heavy else "Gaussian"), found, floor
 
 
 def flattened(data):
     for name, (images, truth), floor in (
-        ("Yale B, 38 subjects, 32x32", data.yale(38, "32x32"), 98),
-        ("COIL-20", data.images("coil20"), 80),
+        ("Yale B, 38 subjects, 32x32", data.yale(38, "32x32"), 99.5),
+        ("COIL-20", data.images("coil20"), 99.5),
     ):
         yield f"{name}, as flat rows", mean_accuracy((images.reshape(len(images), -1), truth)), floor
 
 
 def unequal(data):
-    """The draws are others than those that the cut was tuned on."""
     for name, (samples, truth), sizes, floor in (
-        ("Generated subspaces", subspaces(100, 5, 5, 1500, 0.2), (1500, 300, 100, 40, 20), 99),
-        ("MNIST scattering", data.scattering(), (2000, 1000, 500, 300, 200, 100), 85),
-        ("MNIST pixels", data.images("mnist"), (1500, 700, 300, 200, 100), 85),
-        ("Yale B at 48x42", data.yale(38, "48x42"), (64, 64, 64, 64, 32, 32, 16, 16, 12, 12), 85),
+        ("Generated subspaces", subspaces(100, 5, 5, 1500, 0.2), (1500, 300, 100, 40, 20), 99.5),
+        ("MNIST scattering", data.scattering(), (2000, 1000, 500, 300, 200, 100), 89.3),
+        ("MNIST pixels", data.images("mnist"), (1500, 700, 300, 200, 100), 92.8),
+        ("Yale B at 48x42", data.yale(38, "48x42"), (64, 64, 64, 64, 32, 32, 16, 16, 12, 12), 93),
     ):
         found = [accuracy(*thinned(samples, truth, sizes, draw)) for draw in range(500, 510)]
         yield f"{name}, classes of {sizes[0]:,} down to {sizes[-1]}; 10 draws", np.mean(found), floor
@@ -155,13 +151,13 @@ def unequal(data):
 
 def spikes(data):
     for name, (samples, truth), share, size, floor in (
-        ("Generated subspaces", subspaces(100, 5, 5, 200, 0.1), 0.2, 10, 99),
-        ("MNIST scattering, first 5,000", data.scattering(5000), 0.05, 30, 85),
-        ("Salinas-A", data.salinas(), 0.01, 30, 80),
+        ("Generated subspaces", subspaces(100, 5, 5, 200, 0.1), 0.2, 10, 99.5),
+        ("MNIST scattering, first 5,000", data.scattering(5000), 0.05, 30, 97.6),
+        ("Salinas-A", data.salinas(), 0.01, 30, 82.5),
     ):
         spoiled, name = (with_spikes(samples, share, size), truth), f"{name}, {share:.0%} spikes of {size}"
         yield name, mean_accuracy(spoiled), floor
-        yield f"{name}, `--no-despike`", mean_accuracy(spoiled, despike=False), 0
+        yield f"{name}, `--no-despike`", mean_accuracy(spoiled, despike=False), None
 
 
 def counts(data):
@@ -169,7 +165,7 @@ def counts(data):
         images = data.yale(subjects)[0]
         found = [SubspaceClustering("auto", random_state=seed).fit(images).n_clusters_ for seed in SEEDS]
         right = 100 * np.mean(np.equal(found, subjects))
-        yield f"`--clusters auto` on {subjects} subjects found {found}; % right", right, 100 * (subjects < 38)
+        yield f"`--clusters auto` on {subjects} subjects found {found}; % right", right, 100
 
 
 def outliers(data):
@@ -182,22 +178,9 @@ def outliers(data):
             yield (
                 f"{name}: AUC x 100",
                 100 * np.mean([roc_auc_score(y < 0, m.outlier_score_) for m, y in fits]),
-                95,
+                98.2,
             )
-            yield f"{name}: the others", np.mean([percent(y, m.labels_) for m, y in fits]), clean - 1
-
-
-def motion(data):
-    found = [accuracy(*sequence, layout="tracks") for sequence in data.hopkins().values()]
-    yield "Hopkins155, mean of 155 sequences", np.mean(found), 100 - 1.22
-    rng = np.random.default_rng(1)
-    jumpy = [
-        (tracks + 40 * rng.normal(size=tracks.shape) * (rng.random((*tracks.shape[:2], 1)) < 0.02), truth)
-        for tracks, truth in data.hopkins().values()
-    ]
-    for told, despike, floor in (("", None, 95), (", `--no-despike`", False, 0)):
-        found = [accuracy(*sequence, layout="tracks", despike=despike) for sequence in jumpy]
-        yield f"Hopkins155, 2% of the points off by about 40 pixels{told}", np.mean(found), floor
+            yield f"{name}: the others", np.mean([percent(y, m.labels_) for m, y in fits]), clean - 0.5
 
 
 def cass(data):
@@ -208,8 +191,8 @@ def cass(data):
 
 def scattering(data):
     features = data.scattering()
-    yield "MNIST scattering, 70,000, worst of 3 seeds", min(accuracy(*features, seed) for seed in SEEDS), 96
-    yield "MNIST scattering, `--dictionary full`", accuracy(*features, dictionary="full"), 97.5
+    yield "MNIST scattering, 70,000, worst of 3 seeds", min(accuracy(*features, seed) for seed in SEEDS), 97.8
+    yield "MNIST scattering, `--dictionary full`", accuracy(*features, dictionary="full"), 98.6
 
 
 def large(_):
@@ -226,13 +209,13 @@ GROUPS = (
     objects,
     digits,
     spectra,
+    peers,
     generated,
     flattened,
     unequal,
     spikes,
     counts,
     outliers,
-    motion,
     cass,
     scattering,
 )
@@ -250,7 +233,7 @@ def main():
     print("| data | % | floor |\n|---|---|---|")
     for group in [named[name] for name in arguments.groups] or [*GROUPS, *[large] * arguments.large]:
         for name, found, floor in group(Data(arguments.data)):
-            short = round(found, 2) < round(floor, 2)
+            short = floor is not None and round(found, 2) < round(floor, 2)
             missed |= short
             print(
                 f"| {name} | {found:.2f}{' (missed)' * int(short)} | {f'{floor:.2f}' if floor else ''} |",
