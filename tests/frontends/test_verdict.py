@@ -34,7 +34,7 @@ def test_clear_subspaces_are_good_and_nothing_warns():
     assert "need not be the classes" in model.verdict_["reasons"][-1]
 
 
-@pytest.mark.parametrize(("features", "clusters"), [(2, 4), (20, "auto")])
+@pytest.mark.parametrize(("features", "clusters"), [(2, 4), (20, "auto"), (500, 4)])
 def test_noise_is_poor(features, clusters):
     with pytest.warns(ClusteringWarning, match="no structure"):
         model = SubspaceClustering(clusters).fit(np.random.default_rng(0).normal(size=(300, features)))

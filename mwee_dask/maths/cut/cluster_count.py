@@ -48,8 +48,7 @@ def find_levels(graphs: list[Graph], rng: np.random.Generator, mapper: Mapper, r
         for a, b in combinations(range(len(graphs)), 2):
             agreements[[a, b]] += rand_index(partitions[a], partitions[b]) / (len(graphs) - 1)
         for graph, labels, agreement, ladder in zip(graphs, partitions, agreements, ladders, strict=True):
-            size, sizes = _usual_size(labels), np.bincount(labels)
-            clusters = int(np.count_nonzero(sizes > min(size / 8, 2 * _SMALLEST)))
+            size, clusters = _usual_size(labels), _count(graph, labels)
             if clusters < 2 or step >= len(ladder):
                 continue
             margin = (_LOWEST * rise**step / clusters + 0.003) / (graph.mixing(labels) + 0.01)
@@ -68,6 +67,14 @@ def peaks(levels: list[Level]) -> list[Level]:
         return not (np.abs(np.log(ratios)) < np.log(_DISTINCT)).any()
 
     return [level for place, level in enumerate(levels) if is_peak(place)][:_LEVELS]
+
+
+def _count(graph: Graph, labels: np.ndarray) -> int:
+    """The communities that are no crumbs. A small one is a rare class only if it leaks no more than most do."""
+    sizes, usual = np.bincount(labels), _usual_size(labels)
+    leaks = np.bincount(labels, graph.leaving(labels)) / np.bincount(labels, graph.degrees)
+    rare = (sizes > min(usual / 8, 2 * _SMALLEST)) & (leaks <= 2 * np.median(leaks))
+    return int(np.count_nonzero(rare | (sizes > usual / 2)))
 
 
 def _usual_size(labels: np.ndarray) -> float:

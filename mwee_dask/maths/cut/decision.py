@@ -1,16 +1,15 @@
 """Choose the number of clusters and the cut of a pool, guarded against near copies and outliers.
 
 Both would take clusters from the classes, and both can be what the classes look like. So the pool is also
-cut without them, and the cut that is separated best is kept.
+cut without them, and that cut is kept if it is separated better.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from mwee_dask.maths.cut.cluster_count import Level, find_levels
-from mwee_dask.maths.cut.ensemble import Choice, choose_cut
+from mwee_dask.maths.cut.ensemble import SEPARATED, Choice, choose_cut
 from mwee_dask.maths.cut.known import Known
 from mwee_dask.maths.cut.near_copies import originals_of
 from mwee_dask.maths.cut.outliers import few_suspects, find_suspects, typicality
@@ -61,46 +60,52 @@ class Decision:
 
 def decide(pool: Pool, explained: np.ndarray, request: Request) -> Decision:
     """``explained`` is the share of each node's energy that its coefficients account for."""
-    tried = []
-    for decision in _decisions(pool, explained, request):
-        if decision.pool is not pool and np.bincount(decision.choice.labels).min() < _LEAST_EACH:
-            continue
-        # A sample with its copies is itself a well separated cluster, so here the whole pool is no rival.
-        if (decision.originals != np.arange(pool.size)).any() and decision.choice.separation > 1:
-            return decision
-        tried.append(decision)
-    shared = set.intersection(*(set(decision.choice.graphs) for decision in tried))
+    without_copies = _without_copies(pool, request)
+    # A sample with its copies is itself a well separated cluster, so here the whole pool is no rival.
+    if without_copies and without_copies.choice.separation > 1:
+        return without_copies
 
-    def separated(decision: Decision) -> float:
-        graphs, labels = decision.choice.graphs, decision.choice.labels
-        best = max(separation(graphs[name], labels) for name in shared)
-        return best * (_CLEARLY if decision.pool is pool else 1)
-
-    return max(reversed(tried), key=separated) if len(tried) > 1 else tried[0]
-
-
-def _decisions(pool: Pool, explained: np.ndarray, request: Request) -> Iterator[Decision]:
-    everyone, least = np.arange(pool.size), max(request.bounds[0], 2)
-    originals = originals_of(pool.sketches) if pool.scaled else everyone
-    distinct = np.unique(originals)
-    if max(_LEAST_EACH * least, _LEAST_DISTINCT) <= len(distinct) <= pool.size - pool.size / least / 4:
-        fewer = pool.take(distinct, express(pool.sketches[distinct]))
-        clusters, levels = count_clusters(fewer, request)
-        choice = choose_cut(fewer, clusters, request.regularisation, request.rng)
-        yield Decision(distinct, fewer, choice, originals, None, levels)
-
-    soft = next(iter(pool.links.values())).matrix
+    soft, everyone = next(iter(pool.links.values())).matrix, np.arange(pool.size)
     typical = typicality(soft, explained, pool.sketches)
     usual = np.flatnonzero(~few_suspects(typical))
     clusters, levels = count_clusters(pool.take(usual) if len(usual) < pool.size else pool, request)
+    choice = choose_cut(pool, clusters, request.regularisation, request.rng)
+    whole = Decision(everyone, pool, choice, everyone, None, levels)
+    if choice.separation > SEPARATED:
+        return whole
+
+    rivals = [without_copies] if without_copies else []
     kept = np.flatnonzero(~find_suspects(soft, typical, clusters))
     fewest = max(_LEAST_EACH * clusters, (1 - _MOST_SUSPECTS) * pool.size)
     if not request.known and fewest <= len(kept) <= pool.size - min(8, pool.size / clusters / 4):
         fewer = pool.take(kept)
         choice = choose_cut(fewer, clusters, request.regularisation, request.rng)
-        yield Decision(kept, fewer, choice, everyone, typical, levels)
-    choice = choose_cut(pool, clusters, request.regularisation, request.rng)
-    yield Decision(everyone, pool, choice, everyone, None, levels)
+        rivals += [Decision(kept, fewer, choice, everyone, typical, levels)] * _is_full(choice)
+    return next((rival for rival in rivals if _is_clearly_better(rival.choice, whole.choice)), whole)
+
+
+def _without_copies(pool: Pool, request: Request) -> Decision | None:
+    originals = originals_of(pool.sketches) if pool.scaled else np.arange(pool.size)
+    distinct, least = np.unique(originals), max(request.bounds[0], 2)
+    if not max(_LEAST_EACH * least, _LEAST_DISTINCT) <= len(distinct) <= pool.size - pool.size / least / 4:
+        return None
+    fewer = pool.take(distinct, express(pool.sketches[distinct]))
+    clusters, levels = count_clusters(fewer, request)
+    choice = choose_cut(fewer, clusters, request.regularisation, request.rng)
+    return Decision(distinct, fewer, choice, originals, None, levels) if _is_full(choice) else None
+
+
+def _is_full(choice: Choice) -> bool:
+    return bool(np.bincount(choice.labels).min() >= _LEAST_EACH)
+
+
+def _is_clearly_better(rival: Choice, whole: Choice) -> bool:
+    """On the graphs that both have."""
+    shared = rival.graphs.keys() & whole.graphs.keys()
+    theirs, ours = (
+        max(separation(one.graphs[name], one.labels) for name in shared) for one in (rival, whole)
+    )
+    return theirs > _CLEARLY * ours
 
 
 def count_clusters(pool: Pool, request: Request) -> tuple[int, list[Level]]:

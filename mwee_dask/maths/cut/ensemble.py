@@ -15,9 +15,9 @@ from mwee_dask.maths.cut.score import graph_score, graph_weights, residual_score
 from mwee_dask.maths.cut.subspaces import SubspaceResidual
 
 #: The coefficients' graphs decide alone if half of their cuts agree this well, at this separation.
-_AGREED, _SEPARATED = 0.98, 1.5
-#: The residual is measured on this many principal components.
-_COMPONENTS = 64
+_AGREED, SEPARATED = 0.98, 1.5
+#: The residual is measured on this many principal components, to subspaces of at most this rank.
+_COMPONENTS, _RANK = 64, 12
 #: A candidate whose score is worse than the best by more than this has no vote.
 _OUTVOTED = 5
 #: For a node's support, the votes are this many times more even. They have this share in it, and a walk of
@@ -81,7 +81,7 @@ def choose_cut(pool: Pool, clusters: int, regularisation: float, rng: np.random.
     separations = cut_each(graphs)
     best = _best(list(graphs.values())[np.argmax(separations)], list(candidates.values()))
     agreement = np.median([rand_index(best, labels) for labels in candidates.values()])
-    if not (settled := max(separations) > _SEPARATED and agreement > _AGREED):
+    if not (settled := max(separations) > SEPARATED and agreement > _AGREED):
         views = pool.views(clusters)
         graphs |= (more := {name: seen.graph for name, seen in views.items()})
         separations += cut_each(more)
@@ -96,7 +96,9 @@ def choose_cut(pool: Pool, clusters: int, regularisation: float, rng: np.random.
     )
     if not settled:
         sources = list(pool.sources.values())[:2]
-        residuals = [SubspaceResidual(source.components[:, :_COMPONENTS], clusters) for source in sources]
+        residuals = [
+            SubspaceResidual(source.components[:, :_COMPONENTS], clusters, _RANK) for source in sources
+        ]
         scores += residual_scores(np.mean(list(pool.map(lambda r: [*map(r, labellings)], residuals)), axis=0))
     scores -= scores.min()
     voters = scores < _OUTVOTED

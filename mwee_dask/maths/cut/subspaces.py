@@ -23,9 +23,9 @@ def _members(labels: np.ndarray) -> list[np.ndarray]:
 class SubspaceResidual:
     """The mean over dimensions d of the log residual to the clusters' best d-dimensional affine subspaces."""
 
-    def __init__(self, rows: np.ndarray, clusters: int) -> None:
+    def __init__(self, rows: np.ndarray, clusters: int, most: int = _RANK) -> None:
         self._rows, self._energy = rows, max(float(np.square(rows).sum()), 1e-30)
-        self._dimensions = max(0, min(_RANK // 2, rows.shape[1] - 1, len(rows) // (2 * clusters)))
+        self._dimensions = max(0, min(most, rows.shape[1] - 1, len(rows) // (2 * clusters)))
         self._residuals: dict[bytes, np.ndarray] = {}
 
     def __call__(self, labels: np.ndarray) -> float:
