@@ -198,7 +198,7 @@ def test_a_chunk_of_the_input_that_vanishes_during_the_run(job, monkeypatch):
         return usual(driver)
 
     with monkeypatch.context() as patch:
-        patch.setattr("mwee_dask.job.pipeline.solve_all", solve_without_the_chunk)
+        patch.setattr("mwee_dask.job.stages.dictionary.solve_all", solve_without_the_chunk)
         ended = job.submit()
     assert ended.status == 2 and "chunk c/3/0 is missing" in ended.last_line
     assert job.status()["state"] == "stopped"
