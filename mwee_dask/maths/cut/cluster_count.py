@@ -70,7 +70,7 @@ def peaks(levels: list[Level]) -> list[Level]:
 
 
 def _count(graph: Graph, labels: np.ndarray) -> int:
-    """The communities that are no crumbs. A small one is a rare class only if it leaks no more than most do."""
+    """The communities but for crumbs. A small one is a rare class if it leaks little more than most."""
     sizes, usual = np.bincount(labels), _usual_size(labels)
     leaks = np.bincount(labels, graph.leaving(labels)) / np.bincount(labels, graph.degrees)
     rare = (sizes > min(usual / 8, 2 * _SMALLEST)) & (leaks <= 2 * np.median(leaks))

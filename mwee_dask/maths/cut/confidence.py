@@ -4,7 +4,7 @@ import numpy as np
 
 #: A logistic model, fitted to the suite: the weights of the support's log odds and of the log spread of
 #: the clusters' sizes, and the constant. Cuts with very unequal clusters are wrong more often.
-SUPPORT, UNEVEN, CONSTANT = 0.95, -0.46, -1.56
+SUPPORT, UNEVEN, CONSTANT = 0.85, -0.34, -0.79
 _FLOOR = 0.02
 #: The offset for data without structure, at which no support counts for much.
 GUESSING = -7.0
