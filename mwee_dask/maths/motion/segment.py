@@ -1,16 +1,20 @@
 """Split tracks into rigid motions: cut several affinities in several ways, and let the best cuts vote."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from mwee_dask.maths.cut.cluster_count import Level, peaks
 from mwee_dask.maths.cut.communities import in_order
 from mwee_dask.maths.cut.consensus import Ballot
+from mwee_dask.maths.cut.partitions import rand_index
 from mwee_dask.maths.motion.affinities import cosines, shared_coefficients, shared_maps, shared_shape
 from mwee_dask.maths.motion.candidates import Embedding
+from mwee_dask.maths.motion.refit import Refit
 from mwee_dask.maths.motion.score import Score
 from mwee_dask.maths.motion.two_views import affine_errors, homography_errors
 from mwee_dask.maths.top_k import top_k_dense
@@ -18,12 +22,16 @@ from mwee_dask.maths.top_k import top_k_dense
 #: A cut's vote falls by a factor e with each this much that its score is above the best.
 _TEMPERATURE = 0.05
 _LEAST_VOTE = 0.01
+#: A lead in score that is clear.
+_CLEAR = 2 * _TEMPERATURE
 #: The noise is measured in groups of about this many tracks.
 _GROUP = 40
 #: Within a range, the number of motions rises until this many in a row have scored worse, or
 #: `_REACH` have been tried.
 _PATIENCE, _REACH = 3, 64
 _PARTNERS = 16
+#: So many of the best distinct cuts are refitted, and as many random ones.
+_REFITTED = 2
 
 #: A score, the name of an affinity, and a cut of it.
 _Candidate = tuple[float, str, np.ndarray]
@@ -73,21 +81,31 @@ def _vote(
     embeddings = _embeddings(tracks, coefficients, high, rng)
     pieces = embeddings["affine maps"].split(int(np.clip(len(tracks) // _GROUP, low, 4 * max(low, 2))), rng)
     judges = [embeddings[name].graph for name in ("homographies", "affine maps and coefficients")]
-    score = Score(tracks, judges, pieces)
+    score, refit = Score(tracks, judges, pieces), Refit(tracks)
     tried: dict[int, list[_Candidate]] = {}
     for count in range(low, high + 1):
-        tried[count] = _ranked_cuts(embeddings, count, score, rng)
+        tried[count] = _ranked_cuts(embeddings, count, score, refit, rng)
         ranked = sorted(tried, key=lambda clusters: tried[clusters][0][0])
         if count - ranked[0] == _PATIENCE:
             break
 
-    _, name, _ = tried[ranked[0]][0]
+    best, name, _ = tried[ranked[0]][0]
     ballot = _ballot(tried[ranked[0]])
     labels = ballot.consensus()
     evidence: dict[str, Any] = {"name": "rigid motions", "affinity": name}
     if low < high:
-        evidence["counts"] = {str(count): round(tried[count][0][0], 4) for count in ranked}
+        # All affinities agree on one cluster, so it is a level only where it wins.
+        levels = [_level(count, tried[count], best) for count in ranked if count > 1 or count == ranked[0]]
+        evidence["levels"] = list(map(asdict, peaks(levels)))
     return MotionCut(labels, ballot.support(labels), _strongest(embeddings[name].graph), evidence)
+
+
+def _level(clusters: int, ranked: list[_Candidate], best: float) -> Level:
+    """The agreement is between this count's best cut and the best of each other affinity."""
+    value, winner, labels = ranked[0]
+    others = {name: cut for _, name, cut in reversed(ranked) if name != winner}
+    agreement = sum(rand_index(labels, cut) for cut in others.values()) / max(len(others), 1)
+    return Level(clusters, (best - value) / _CLEAR, agreement if clusters > 1 else 1.0)
 
 
 def _ballot(ranked: list[_Candidate]) -> Ballot:
@@ -100,18 +118,25 @@ def _ballot(ranked: list[_Candidate]) -> Ballot:
 
 
 def _ranked_cuts(
-    embeddings: dict[str, Embedding], clusters: int, score: Score, rng: np.random.Generator
+    embeddings: dict[str, Embedding], clusters: int, score: Score, refit: Refit, rng: np.random.Generator
 ) -> list[_Candidate]:
     cuts = [(name, cut) for name, embedding in embeddings.items() for cut in embedding.cuts(clusters, rng)]
     fullest = max(cut.max() for _, cut in cuts)
     scored = [(score(cut), name, cut) for name, cut in cuts if cut.max() == fullest]
     # A cut that was made to suit the score also finds its blind spots, so it has to win clearly.
-    bar = min(value for value, _, _ in scored) - 2 * _TEMPERATURE
+    bar = min(value for value, _, _ in scored) - _CLEAR
     for name in ("affine maps", "homographies"):
         cut = embeddings[name].rejoined(clusters, score, rng)
         if cut.max() == fullest and score(cut) < bar:
             scored.append((score(cut), name, cut))
-    return sorted(scored, key=lambda candidate: candidate[0])
+    scored.sort(key=itemgetter(0))
+    distinct = {in_order(cut).tobytes(): (name, cut) for _, name, cut in scored}
+    starts = list(distinct.values())[:_REFITTED]
+    # Where bodies coincide, every affinity splits them by place, and no refit leaves such a cut.
+    _, name, best = scored[0]
+    starts += [(name, rng.permutation(len(best)) % (fullest + 1)) for _ in range(_REFITTED)]
+    scored += [(score(cut := refit(start)), name, cut) for name, start in starts]
+    return sorted(scored, key=itemgetter(0))
 
 
 def _embeddings(

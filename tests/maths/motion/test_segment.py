@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from mwee_dask import SubspaceClustering
+from mwee_dask.job.verdict import supported_levels
 from mwee_dask.maths.motion.segment import segment
 from mwee_dask.maths.penalties.ridge import Ridge
 from mwee_dask.maths.scores import scores
@@ -46,6 +47,15 @@ def test_scattered_gaps():
     assert accuracy(cut(tracks, 3).labels, truth) >= 0.97
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("sizes", [(60, 60), (80, 50, 50)])
+def test_bodies_that_overlap_in_the_image_are_told_apart(seed, sizes):
+    tracks, truth = scene(seed, sizes)
+    for body in range(len(sizes)):
+        tracks[truth == body] -= tracks[truth == body].mean(axis=0)
+    assert accuracy(cut(shortened(tracks, 13, 20), len(sizes)).labels, truth) >= 0.99
+
+
 def test_single_points_are_not_reached():
     tracks, truth = scene(0, (60, 60))
     tracks[:3, 1:] = tracks[3] = np.nan
@@ -59,6 +69,9 @@ def test_the_number_of_motions_is_found(sizes):
     tracks, truth = scene(len(sizes), sizes)
     found = cut(tracks, 1, 10_000)
     assert len(set(found.labels)) == len(sizes) and accuracy(found.labels, truth) >= 0.99
+    supports = [level["support"] for level in found.evidence["levels"]]
+    assert len(supports) > 1 and supports == sorted(supports, reverse=True)
+    assert supported_levels(found.evidence | {"structured": True})[0] == len(sizes)
 
 
 def test_support_is_low_where_a_body_is_split_at_will():
