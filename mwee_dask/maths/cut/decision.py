@@ -12,7 +12,7 @@ from mwee_dask.maths.cut.cluster_count import Level, find_levels
 from mwee_dask.maths.cut.ensemble import SEPARATED, Choice, choose_cut
 from mwee_dask.maths.cut.known import Known
 from mwee_dask.maths.cut.near_copies import originals_of
-from mwee_dask.maths.cut.outliers import few_suspects, find_suspects, typicality
+from mwee_dask.maths.cut.outliers import few_suspects, find_suspects, typicality, untypical
 from mwee_dask.maths.cut.pool import Pool, express
 from mwee_dask.maths.cut.score import separation
 
@@ -20,7 +20,7 @@ from mwee_dask.maths.cut.score import separation
 _MOST_SUSPECTS = 0.2
 #: A pool without its copies or outliers needs this many nodes in each cluster. Leaving out any awkward nodes
 #: separates a cut a little better, so it must do so by this factor.
-_LEAST_EACH, _CLEARLY = 3, 1.5
+_LEAST_EACH, _CLEARLY = 3, 1.3
 #: Fewer groups of near copies than this are the classes themselves.
 _LEAST_DISTINCT = 24
 #: Where the number of clusters is given, the other levels are sought on this many graphs.
@@ -71,7 +71,7 @@ def decide(pool: Pool, explained: np.ndarray, request: Request) -> Decision:
     clusters, levels = count_clusters(pool.take(usual) if len(usual) < pool.size else pool, request)
     choice = choose_cut(pool, clusters, request.regularisation, request.rng)
     whole = Decision(everyone, pool, choice, everyone, None, levels)
-    if choice.separation > SEPARATED:
+    if choice.separation > SEPARATED and np.array_equal(few_suspects(typical), untypical(typical)):
         return whole
 
     rivals = [without_copies] if without_copies else []
@@ -100,12 +100,13 @@ def _is_full(choice: Choice) -> bool:
 
 
 def _is_clearly_better(rival: Choice, whole: Choice) -> bool:
-    """On the graphs that both have."""
+    """On the graphs that both have. Without one of its classes, a cut splits another into small clusters."""
     shared = rival.graphs.keys() & whole.graphs.keys()
     theirs, ours = (
         max(separation(one.graphs[name], one.labels) for name in shared) for one in (rival, whole)
     )
-    return theirs > _CLEARLY * ours
+    shrunk = np.bincount(rival.labels).min() / np.bincount(whole.labels).min() * whole.labels.size
+    return theirs * min(shrunk / rival.labels.size, 1) > _CLEARLY * ours
 
 
 def count_clusters(pool: Pool, request: Request) -> tuple[int, list[Level]]:

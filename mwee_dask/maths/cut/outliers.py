@@ -29,9 +29,13 @@ def typicality(graph: sp.csr_array, explained: np.ndarray, sketches: np.ndarray)
     return np.minimum(*(values / max(np.median(values), 1e-20) for values in (explained, common)))
 
 
+def untypical(typical: np.ndarray) -> np.ndarray:
+    return typical < _SUSPECT
+
+
 def few_suspects(typical: np.ndarray) -> np.ndarray:
     """Marks the untypical nodes if they are too few to be a class."""
-    suspects = typical < _SUSPECT
+    suspects = untypical(typical)
     return suspects & (suspects.mean() <= _MANY)
 
 
@@ -40,7 +44,7 @@ def find_suspects(graph: sp.csr_array, typical: np.ndarray, clusters: int) -> np
 
     Outliers that resemble each other can be as typical as an unusual class, but their groups are smaller.
     """
-    suspects = typical < _SUSPECT
+    suspects = untypical(typical)
     if suspects.mean() <= _MANY:
         return suspects
     hierarchy, most = Hierarchy(Graph(graph)), min(len(typical), int(1.5 * clusters) + 4)
