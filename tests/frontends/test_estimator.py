@@ -62,7 +62,10 @@ def test_each_setting_is_a_parameter_with_the_same_default():
     parameters = inspect.signature(SubspaceClustering).parameters
     for field in Method.options() + Clustering.options():
         name = {"clusters": "n_clusters", "seed": "random_state"}.get(field.name, field.name)
-        assert parameters[name].default == field.default
+        if name == "spatial":  # An array of samples has no grid.
+            assert name not in parameters
+        else:
+            assert parameters[name].default == field.default
 
 
 def test_pipeline_clone_and_pickle():
