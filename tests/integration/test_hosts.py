@@ -91,7 +91,8 @@ print("received", context.wrap_socket(socket.create_connection(("scheduler", 878
     call("deploy/make-certificate", "stranger", cwd=project)
     job = ["mwee-dask", "submit", long_job.input, *long_job.options, "--out", "run"]
     plain = on("driver", *job, "--scheduler", "scheduler:8786")
-    stranger = on("driver", *job, "--scheduler", "scheduler:8786", *certificate("stranger"))
+    apart = ["--out", "other"]  # The two start together, and would race for one run's lock.
+    stranger = on("driver", *job, *apart, "--scheduler", "scheduler:8786", *certificate("stranger"))
     assert "CERTIFICATE_REQUIRED" in anonymous.ends_with(1)
     assert "demands TLS" in plain.ends_with(1).splitlines()[-1]
     assert "may not accept this certificate" in stranger.ends_with(1).splitlines()[-1]
